@@ -1,0 +1,1 @@
+"""From bytes to text, links, language, terms and fingerprint, in pure functions."""

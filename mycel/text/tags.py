@@ -1,0 +1,48 @@
+"""Reads chosen start tags straight from markup, in linear time whatever the nesting.
+
+Building a tree can take minutes and gigabytes on a hostile page, and the crawler cannot be
+killed for one page as an indexing worker can.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+
+# Every branch also ends at the end of the input, so that nothing is ever scanned twice.
+TAG_REST = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?)?)*+"""
+NOT_MARKUP = (
+    r"!--(?:-?>|.*?(?:--!?>|\Z))"
+    r"|(?P<raw>script|style|textarea|title|xmp)(?=[\s>])(?:[^<>]*+(?<=/)>|.*?(?:</(?P=raw)|\Z))"
+)
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+# In an attribute, `&copy=1` is a query parameter and not a copyright sign.
+_ENTITY = re.compile(r"&(?:#\w+;?|\w+;|amp(?![\w=]))")
+
+
+class TagScanner:
+    """Finds the named start tags, outside comments, scripts and styles."""
+
+    def __init__(self, *names: str) -> None:
+        initials = "".join({name[0] for name in names})
+        self._pattern = re.compile(
+            rf"<(?=[!stx{initials}])(?:({'|'.join(names)})(?=[\s/])({TAG_REST})|{NOT_MARKUP})",
+            re.IGNORECASE | re.DOTALL | re.ASCII,
+        )
+
+    def scan(self, markup: str) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each distinct tag's name and attributes, in order of first appearance."""
+        for name, source, _ in dict.fromkeys(self._pattern.findall(markup)):
+            if name:
+                yield name.lower(), _attributes(source)
+
+
+def _attributes(source: str) -> dict[str, str]:
+    # Reversed, because the first of two attributes with one name counts.
+    found = {name.lower(): a or b or c for name, a, b, c in reversed(_ATTRIBUTE.findall(source))}
+    if "&" in source:
+        return {name: _ENTITY.sub(_character, value) for name, value in found.items()}
+    return found
+
+
+def _character(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0]) if len(entity[0]) < 40 else entity[0]

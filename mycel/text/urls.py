@@ -1,0 +1,80 @@
+"""The one spelling of a URL, and the host and site it belongs to."""
+
+import re
+import string
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import ada_url
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
+
+MAX_URL_LENGTH = 4096
+
+_PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+?)\.?(:\d+)?(/[^?#]*)(?:\?([^#]*))?")
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*", re.IGNORECASE)
+_NOISE_PARAMETER = re.compile(
+    r"""(?: utm_\w+ | [gdy]clid | gclsrc | gad_source | [gw]braid | fbclid | msclkid | twclid
+          | ttclid | igshid | srsltid | mc_[ce]id | mkt_tok | _ga | _gl | _hsenc | _hsmi
+          | __hs(?:tc|sc|fp) | (?:pk|mtm)_(?:campaign|kwd|keyword|source|medium|content|cid)
+          | jsessionid | phpsessid | aspsessionid\w* | cfid | cftoken | oscsid | zenid
+        )(?:=|$)
+        # These names also number stories and conference sessions, so the value decides.
+        | (?:sid|sessid|session_?id)=[\w-]{20,}$
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def normalize(url: str, base: str | None = None) -> str | None:
+    """Resolve `url` as a browser would, or return None if it is no usable http(s) address.
+
+    The result has no fragment, user name, password, tracking or session parameter.
+    """
+    try:
+        absolute = ada_url.URL(url).href if base is None else ada_url.join_url(base, url)
+    except ValueError:
+        return None
+    parts = _PARTS.match(absolute)
+    if parts is None:
+        return None
+    scheme, name, port, path, query = parts.groups("")
+    if name.endswith("."):
+        return None
+    if "%" in absolute:
+        path, query = _ESCAPE.sub(_plainest, path), _ESCAPE.sub(_plainest, query)
+    if ";" in path:
+        path = _PATH_SESSION.sub("", path)
+    if query:
+        query = "&".join(p for p in query.split("&") if p and not _NOISE_PARAMETER.match(p))
+    clean = f"{scheme}{name}{port}{path}{'?' if query else ''}{query}"
+    return clean if len(clean) <= MAX_URL_LENGTH else None
+
+
+def host_of(url: str) -> str:
+    """The `name[:port]` of a normalised URL."""
+    return url.partition("://")[2].partition("/")[0]
+
+
+@lru_cache(maxsize=65536)
+def site_of(host: str) -> str:
+    """The registered domain of `host`. An IP address or a one-word name is its own site."""
+    name = host.partition(":")[0]
+    if host.startswith("[") or "." not in name or name.rpartition(".")[2].isdigit():
+        return host
+    return _suffixes().privatesuffix(name) or host
+
+
+@cache
+def _suffixes() -> "PublicSuffixList":
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+def _plainest(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return character if character in _UNRESERVED else escape[0].upper()
