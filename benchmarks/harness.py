@@ -1,0 +1,148 @@
+"""What the benchmarks share. Each is a module with `run(bench) -> Iterator[Figure]`."""
+
+import os
+import resource
+import select
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from benchmarks import docweb
+
+MYCEL = [sys.executable, "-m", "mycel"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    unit: str = ""
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        return (self.at_least is not None and self.value < self.at_least) or (
+            self.at_most is not None and self.value > self.at_most
+        )
+
+
+@dataclass(frozen=True)
+class Bench:
+    cache: Path  # keeps the docwebs between runs
+    scratch: Path  # emptied after each benchmark
+    data: Path  # the public test sets
+
+    def docweb(self, *, full: bool = False) -> Path:
+        folder = self.cache / ("full" if full else "small")
+        if not (folder / "nginx.conf").exists():
+            docweb.build(folder, docweb.FULL if full else docweb.SMALL)
+        return folder
+
+    def warcs(self, *, full: bool = False) -> list[Path]:
+        return sorted((self.docweb(full=full) / "warc").glob("*.warc.gz"))
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    peak_mb: float  # all processes together, shared pages counted once
+    output: str
+
+
+def measure(
+    command: Sequence[object], env: Mapping[str, str] | None = None, **options: Any
+) -> Cost:
+    """Run a command to its end."""
+    before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0.0
+    with tempfile.TemporaryFile("w+") as output:
+        arguments = [str(argument) for argument in command]
+        process = subprocess.Popen(
+            arguments, stdout=output, env={**os.environ, **(env or {})}, **options
+        )
+        pidfd = os.pidfd_open(process.pid)
+        try:
+            while not _exits_within(pidfd, 0.5):
+                peak = max(peak, memory_mb(process.pid))
+        finally:
+            os.close(pidfd)
+        if process.wait():
+            raise subprocess.CalledProcessError(process.returncode, arguments)
+        wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        output.seek(0)
+        return Cost(wall, cpu, peak, output.read())
+
+
+def _exits_within(pidfd: int, seconds: float) -> bool:
+    return bool(select.select([pidfd], [], [], seconds)[0])
+
+
+def memory_mb(pid: int) -> float:
+    """The proportional set size of a process and all below it."""
+    total = 0
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in [root, *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total / 1e6
+
+
+def p95(values: Sequence[float]) -> float:
+    return statistics.quantiles(values, n=20)[-1]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_for_port(host: str, port: int, seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return socket.create_connection((host, port), 1).close()
+        except OSError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+@contextmanager
+def running(
+    command: Sequence[object], env: Mapping[str, str] | None = None, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that is stopped when the block ends."""
+    arguments = [str(argument) for argument in command]
+    with subprocess.Popen(arguments, env={**os.environ, **(env or {})}, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(60)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+@contextmanager
+def served_docweb(web: Path) -> Iterator[Path]:
+    """Serve a docweb with nginx, and give the path of its empty access log."""
+    with tempfile.TemporaryDirectory() as name:
+        prefix = Path(name)
+        (prefix / "sites").symlink_to(web.resolve() / "sites")
+        command = ["nginx", "-p", f"{prefix}/", "-c", web.resolve() / "nginx.conf", "-e", "stderr"]
+        with running(command, stderr=subprocess.DEVNULL):
+            wait_for_port("127.0.1.1", docweb.PORT)
+            yield prefix / "access.log"

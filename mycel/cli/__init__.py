@@ -1,0 +1,1 @@
+"""Thin commands. `main.py` lists them."""

@@ -1,0 +1,75 @@
+"""The `mycel` command. A subcommand's module is imported only when it is used."""
+
+import importlib
+import os
+import signal
+from typing import Any
+
+import click
+
+from mycel import __version__
+from mycel.cli.common import data_option, plain
+from mycel.errors import MycelError
+
+# Each command is the attribute of that name, with "_command" appended, in this module of mycel.cli.
+COMMANDS = {
+    "up": "up",
+    "serve": "up",
+    "search": "search",
+    "crawl": "crawl",
+    "seed": "seed",
+    "ingest": "ingest",
+    "bootstrap": "bootstrap",
+    "status": "status",
+    "why": "why",
+    "block": "block",
+    "forget": "forget",
+    "prefer": "prefer",
+    "demote": "prefer",
+    "index": "index",
+    "reindex": "index",
+    "rank": "rank",
+    "eval": "eval",
+    "extract": "extract",
+    "check": "check",
+    "prune": "prune",
+    "backup": "backup",
+    "catalog": "catalog",
+    "token": "token",
+    "id": "peers",
+    "peers": "peers",
+    "sync": "peers",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"mycel.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Our arrays are small; a pool of BLAS threads would only cost start-up time and memory.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (MycelError, OSError) as error:
+            raise click.ClickException(plain(str(error))) from error
+        except KeyboardInterrupt:
+            click.echo("Stopped. Run the same command to go on.", err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mycel")
+@data_option
+def main() -> None:
+    """Crawl, archive and search the web, alone or with peers that you trust."""

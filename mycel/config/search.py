@@ -1,0 +1,11 @@
+"""Settings of searching."""
+
+from pydantic import Field
+
+from mycel.config.base import Section
+
+
+class SearchConfig(Section):
+    cache_size: int = Field(
+        256, ge=0, description="Answers that each process remembers; 0 turns the cache off."
+    )

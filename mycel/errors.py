@@ -1,0 +1,9 @@
+"""Failures that the operator can act on."""
+
+
+class MycelError(Exception):
+    """Says what is wrong and what to do. The command line prints it without a traceback."""
+
+
+class StorageFull(MycelError):
+    """The disk or the node's quota has no room for more captures."""

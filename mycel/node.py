@@ -1,0 +1,74 @@
+"""A node is one directory; this module names what is in it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mycel.config import Config, load_config
+from mycel.errors import MycelError
+from mycel.userfiles import read_text, write_atomically
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Node:
+    path: Path
+    config: Config
+
+    @classmethod
+    def open(cls, path: Path | str | None = None) -> "Node":
+        """The node at `path`, else `MYCEL_DATA`, else the user's data folder; made on first use."""
+        folder = Path(path or os.environ.get("MYCEL_DATA") or _user_folder()).expanduser().resolve()
+        try:
+            _create_or_verify(folder)
+        except OSError as error:
+            raise MycelError(
+                f"Cannot use {folder} as the node's folder: {error.strerror}. "
+                "Name another with --data."
+            ) from error
+        return cls(folder, load_config(folder / "mycel.toml"))
+
+    @property
+    def warc_dir(self) -> Path:
+        return self.path / "warc"
+
+    @property
+    def index_dir(self) -> Path:
+        return self.path / "index"
+
+    @property
+    def lock_dir(self) -> Path:
+        return self.path / "locks"
+
+    def lock(self, name: str) -> "BaseFileLock":
+        """A lock across processes, which the system releases if its holder dies."""
+        from filelock import FileLock
+
+        return FileLock(self.lock_dir / f"{name}.lock", thread_local=False)
+
+
+def _user_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("mycel", appauthor=False)
+
+
+def _create_or_verify(folder: Path) -> None:
+    marker = folder / "FORMAT"
+    if not marker.exists():
+        # The folder holds the owner's token, key and private pages.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(marker, f"{FORMAT_VERSION}\n")
+    version = read_text(marker).strip()
+    if not version.isdecimal() or int(version) > FORMAT_VERSION:
+        raise MycelError(
+            f"{folder} has data format {version!r}, and this mycel reads up to {FORMAT_VERSION}. "
+            "Upgrade mycel."
+        )
+    for name in ("warc", "locks"):
+        (folder / name).mkdir(mode=0o700, exist_ok=True)

@@ -1,0 +1,1 @@
+"""From a typed query to a page of results. Start at `searcher.py`."""

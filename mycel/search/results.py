@@ -1,0 +1,47 @@
+"""What a search is asked, and what it answers. `Results` is also the JSON API's reply."""
+
+from msgspec import Struct, field
+
+from mycel.audience import Audience
+
+MAX_QUERY_CHARACTERS = 4000
+MAX_LIMIT = 100  # results on a page
+MAX_DEPTH = 1000  # results that paging reaches
+
+
+class Request(Struct, frozen=True):
+    query: str
+    reader: Audience
+    page: int = 1
+    limit: int = 10
+    by_date: bool = False
+    explain: bool = False
+    correct: bool = True  # search for the corrected spelling when nothing matches as typed
+
+
+class Result(Struct):
+    url: str
+    title: str
+    snippet: str
+    highlights: list[tuple[int, int]]  # start and end in `snippet`, in characters
+    source: str = "local"
+    date: str = ""  # YYYY-MM-DD: when the page says it was published, else changed, else fetched
+    size: int = 0  # bytes
+    language: str = ""
+    digest: str = ""  # of the capture that was indexed
+    simhash: str = ""  # 16 hex digits
+    origin: str = ""  # the peer whose synced shard holds it
+    archived: bool = True  # false if the page asks that no copy be shown
+    missing: list[str] = field(default_factory=list)  # query words that the page lacks
+    explanation: dict[str, float] | None = None
+
+
+class Results(Struct):
+    query: str
+    page: int
+    total: int  # matches before folding
+    took_ms: float
+    suggestion: str | None
+    results: list[Result]
+    corrected: bool = False  # nothing matched `query`, so these are the results for `suggestion`
+    has_more: bool = False  # the next page has results

@@ -1,0 +1,1 @@
+"""The truth: WARC shards and the catalog that names their records. Start at `store.py`."""

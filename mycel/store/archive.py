@@ -1,0 +1,133 @@
+"""Shard files: appended to by one locked writer, then sealed under their hash."""
+
+import fcntl
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from mycel.audience import Audience
+from mycel.node import Node
+from mycel.store.capture import Source
+from mycel.store.records import ShardLabel, encode_label
+from mycel.userfiles import sync_folder
+
+SEALED_SUFFIX = ".warc.gz"
+OPEN_SUFFIX = ".warc.gz.open"
+
+
+class Shard(NamedTuple):
+    """A row of the `shards` table."""
+
+    id: int
+    name: str
+    sha256: str | None
+    origin: str
+    audience: int
+    source: int
+    size: int
+    created: int
+
+    @property
+    def label(self) -> ShardLabel:
+        return ShardLabel(Audience(self.audience), Source(self.source))
+
+    def path(self, node: Node) -> Path:
+        """Where the file is now. Sealing commits the hash first, and renames the file after."""
+        first = node.warc_dir / self.name
+        return first if self.sha256 is None or first.exists() else sealed_path(first, self.sha256)
+
+
+def sealed_path(path: Path, sha256: str) -> Path:
+    return path.with_name(sha256 + SEALED_SUFFIX)
+
+
+def peer_folder(node: Node, peer_id: str) -> Path:
+    return node.warc_dir / "peers" / peer_id
+
+
+def origin_of(node: Node, path: Path) -> str:
+    """Whose shard this is. Only its folder is believed."""
+    parts = path.relative_to(node.warc_dir).parts
+    return parts[1] if parts[0] == "peers" else ""
+
+
+def sha256_of(file: BinaryIO) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+def try_lock(file: BinaryIO) -> bool:
+    """Take an open shard's lock, unless its writer is alive."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def request_seal(node: Node) -> None:
+    """Ask every live writer to seal its shards, which it does within a second."""
+    _seal_request(node).write_text(str(time.time()))
+
+
+def seal_requested_at(node: Node) -> float:
+    try:
+        return float(_seal_request(node).read_text() or 0)
+    except FileNotFoundError:
+        return 0
+
+
+def _seal_request(node: Node) -> Path:
+    return node.lock_dir / "seal-request"
+
+
+class OpenShard:
+    """A new shard, locked for as long as this process may append to it."""
+
+    def __init__(self, node: Node, label: ShardLabel) -> None:
+        self.label = label
+        self.opened = time.time()
+        self.size = 0
+        self.path = node.warc_dir / (uuid.uuid4().hex + OPEN_SUFFIX)
+        self._hash = hashlib.sha256()
+        # Recovery holds this lock too, so it never finds a new shard before its writer locks it.
+        with node.lock("shards"):
+            self._file = self.path.open("xb", buffering=0)
+            try_lock(self._file)
+        try:
+            self.append([encode_label(label)])
+            sync_folder(node.warc_dir)
+        except OSError:
+            self.path.unlink()
+            self.close()
+            raise
+
+    @property
+    def sha256(self) -> str:
+        return self._hash.hexdigest()
+
+    def append(self, records: Sequence[bytes]) -> list[int]:
+        """Their offsets. They are all on disk on return, and none is if this raises."""
+        data = b"".join(records)
+        try:
+            unwritten = memoryview(data)
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            os.fsync(self._file.fileno())
+        except BaseException:
+            self._file.truncate(self.size)
+            self._file.seek(self.size)
+            raise
+        self._hash.update(data)
+        offsets = []
+        for record in records:
+            offsets.append(self.size)
+            self.size += len(record)
+        return offsets
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,138 @@
+"""One reply from the web, as every source hands it to the store."""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from functools import cached_property
+from io import BytesIO
+
+from warcio.bufferedreaders import BufferedReader
+
+from mycel.audience import Audience
+from mycel.text.directives import Directives, read_directives
+from mycel.text.media import Kind, kind_of
+from mycel.text.urls import normalize
+
+MAX_CONTENT_BYTES = 10 * 2**20
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+
+
+class Source(IntEnum):
+    CRAWL = 0
+    IMPORT = 1
+    COMMONCRAWL = 2
+    EXTENSION = 3
+    PEER = 4
+
+
+class Note(StrEnum):
+    """What the source knows, and the reply itself does not show. A noted reply changes no page."""
+
+    NONE = ""
+    OUTAGE = "outage"  # the whole site is refusing, so this reply says nothing about the page
+    AUXILIARY = "auxiliary"  # a robots.txt, sitemap or feed
+
+
+class Outcome(IntEnum):
+    """What a capture means for its page."""
+
+    CONTENT = 0
+    UNCHANGED = 1
+    NEUTRAL = 2  # an outage, a passing error or an auxiliary file
+    GONE = 3
+    MOVED = 4
+    DENIED = 5
+    NOINDEX = 6
+    UNSEARCHABLE = 7  # a type without text
+
+    @property
+    def removes(self) -> bool:
+        return self > Outcome.NEUTRAL
+
+
+@dataclass
+class Capture:
+    url: str
+    date: datetime  # aware
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes  # as sent, but de-chunked: still compressed if `Content-Encoding` says so
+    audience: Audience
+    source: Source
+    note: Note = Note.NONE
+    revisit_of: str = ""  # digest of this URL's earlier capture that still holds; the body is empty
+    truncated: bool = False
+
+    def header(self, name: str) -> str:
+        """The first value of a header named in lower case, or ""."""
+        return self._first_values.get(name, "")
+
+    @cached_property
+    def _first_values(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in reversed(self.headers)}
+
+    @property
+    def content_type(self) -> str:
+        return self.header("content-type")
+
+    @cached_property
+    def content(self) -> bytes:
+        """The decompressed body, cut at the size limit. A source that has it may assign it."""
+        encoding = self.header("content-encoding").strip().lower().removeprefix("x-")
+        if encoding not in BufferedReader.get_supported_decompressors():
+            return self.body[:MAX_CONTENT_BYTES]
+        # Small blocks bound what one step of a decompression bomb can expand to.
+        reader = BufferedReader(BytesIO(self.body), block_size=4096, decomp_type=encoding)
+        return bytes(reader.read(MAX_CONTENT_BYTES))
+
+    @cached_property
+    def digest(self) -> str:
+        """The `WARC-Payload-Digest`."""
+        return self.revisit_of or sha256_label(self.body)
+
+    @cached_property
+    def kind(self) -> Kind | None:
+        return kind_of(self.content_type, self.url)
+
+    @cached_property
+    def directives(self) -> Directives:
+        tags = [value for name, value in self.headers if name.lower() == "x-robots-tag"]
+        return read_directives(tags, self.content if self.kind is Kind.HTML else b"")
+
+    @cached_property
+    def location(self) -> str | None:
+        """Where a redirect leads."""
+        target = self.header("location") if self.status in _REDIRECTS else ""
+        return normalize(target, self.url) if target else None
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        if self.note or self.url.endswith("/robots.txt"):
+            return Outcome.NEUTRAL
+        if self.revisit_of:
+            return Outcome.NOINDEX if Directives.NOINDEX in self.directives else Outcome.UNCHANGED
+        if self.status in (200, 203):
+            if self.kind is None:
+                return Outcome.UNSEARCHABLE
+            return Outcome.NOINDEX if Directives.NOINDEX in self.directives else Outcome.CONTENT
+        if self.status in (404, 410, 451):
+            return Outcome.GONE
+        if self.status in (401, 403):
+            return Outcome.DENIED
+        return Outcome.MOVED if self.location and self.location != self.url else Outcome.NEUTRAL
+
+    def default_audience(self, *, public_address: bool, credentials: bool = False) -> Audience:
+        """The audience of a fetched page, unless the operator chose one for its seed."""
+        if credentials:
+            return Audience.OWNER
+        withheld = self.directives & (Directives.NOINDEX | Directives.NOARCHIVE)
+        return Audience.PEERS if public_address and not withheld else Audience.VISITORS
+
+
+def sha256_label(*parts: bytes) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return "sha256:" + base64.b32encode(digest.digest()).decode()

@@ -1,0 +1,70 @@
+"""The operator's blocks and erasures. They live in files, so they outlast the catalog."""
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mycel.node import Node
+from mycel.text.places import Place, Places
+from mycel.userfiles import Watched, entries, write_atomically
+
+log = logging.getLogger(__name__)
+
+
+class Excluded(NamedTuple):
+    """The decisions at one moment, for testing many URLs with `in`."""
+
+    blocked: Places
+    forgotten: frozenset[str]
+
+    def __contains__(self, url: object) -> bool:
+        assert isinstance(url, str)
+        return self.blocked.covering(url) is not None or (
+            bool(self.forgotten) and _fingerprint(url) in self.forgotten
+        )
+
+
+class Exclusions:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._blocked = Watched(node.path / "blocked.txt", _parse_blocked)
+        self._forgotten = Watched(
+            node.path / "forgotten.txt", lambda text: frozenset(line for _, line in entries(text))
+        )
+
+    def snapshot(self) -> Excluded:
+        return Excluded(self._blocked.get(), self._forgotten.get())
+
+    def excludes(self, url: str) -> bool:
+        return url in self.snapshot()
+
+    def is_forgotten(self, url: str) -> bool:
+        return _fingerprint(url) in self._forgotten.get()
+
+    def set_blocked(self, add: Iterable[Place] = (), remove: Iterable[Place] = ()) -> None:
+        """The indexer notices the change, and removes or restores the pages."""
+        with self._node.lock("exclusions"):
+            places = {*self._blocked.get(), *add} - set(remove)
+            write_atomically(self._blocked.path, "".join(f"{place}\n" for place in sorted(places)))
+
+    def set_forgotten(self, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+        """Only hashes of the URLs are kept, so the file does not list what was erased."""
+        with self._node.lock("exclusions"):
+            hashes = {*self._forgotten.get(), *map(_fingerprint, add)}
+            hashes -= set(map(_fingerprint, remove))
+            write_atomically(self._forgotten.path, "".join(f"{line}\n" for line in sorted(hashes)))
+
+
+def _fingerprint(url: str) -> str:
+    return hashlib.sha256(url.encode()).hexdigest()[:32]
+
+
+def _parse_blocked(text: str) -> Places:
+    places = []
+    for number, line in entries(text):
+        if place := Place.parse(line):
+            places.append(place)
+        else:
+            log.warning("blocked.txt, line %d, is not a site and is ignored: %r", number, line)
+    return Places(places)

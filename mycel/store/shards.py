@@ -1,0 +1,152 @@
+"""Keeps the shard files and their rows in step: sealing, adoption, and recovery after a crash."""
+
+import logging
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from sqlalchemy import Connection, case, select
+
+from mycel.audience import Audience
+from mycel.node import Node
+from mycel.store import archive, ledger, records
+from mycel.store.archive import OPEN_SUFFIX, SEALED_SUFFIX, Shard
+from mycel.store.capture import Source
+from mycel.store.catalog import Catalog
+from mycel.store.exclusions import Exclusions
+from mycel.store.ledger import Placed
+from mycel.store.records import DamagedRecord, ShardLabel
+from mycel.store.schema import shards
+from mycel.text.urls import normalize
+from mycel.userfiles import sync_folder
+
+log = logging.getLogger(__name__)
+
+_PEER_LABEL = ShardLabel(Audience.PEERS, Source.PEER)
+_ADOPTION_BATCH = 100
+# A capture dated later than this would win over every honest one until that day.
+_CLOCK_SLACK_SECONDS = 86_400
+
+
+class Shards:
+    def __init__(self, node: Node, catalog: Catalog, exclusions: Exclusions) -> None:
+        self._node = node
+        self._catalog = catalog
+        self._exclusions = exclusions
+
+    def get(self, shard_id: int) -> Shard | None:
+        return next(iter(self.where(shards.c.id == shard_id)), None)
+
+    def where(self, *conditions: object) -> list[Shard]:
+        query = select(shards).where(*conditions).order_by(shards.c.id)  # type: ignore[arg-type]
+        with self._catalog.read() as connection:
+            return [Shard._make(row) for row in connection.execute(query)]
+
+    def register(self, path: Path, label: ShardLabel) -> Shard:
+        """The row of a file below `warc/`, made if there is none."""
+        name = path.relative_to(self._node.warc_dir).as_posix()
+        origin = archive.origin_of(self._node, path)
+        sha256 = (
+            path.name.removesuffix(SEALED_SUFFIX) if path.name.endswith(SEALED_SUFFIX) else None
+        )
+        same_file = shards.c.sha256 == sha256 if sha256 else shards.c.name == name
+        if known := self.where(same_file, shards.c.origin == origin):
+            return known[0]
+        row = {
+            "name": name,
+            "sha256": sha256,
+            "origin": origin,
+            "audience": int(label.audience),
+            "source": int(label.source),
+            "size": 0,
+            "created": time.time_ns() // 1000,
+        }
+        with self._catalog.write() as connection:
+            connection.execute(self._catalog.insert(shards).on_conflict_do_nothing(), row)
+        return self.where(shards.c.name == name)[0]
+
+    def account_for(self, connection: Connection, shard_id: int, size: int) -> None:
+        larger = case((shards.c.size < size, size), else_=shards.c.size)
+        connection.execute(shards.update().where(shards.c.id == shard_id).values(size=larger))
+
+    def seal(self, shard_id: int, path: Path, sha256: str) -> None:
+        """The row first: a crash in between leaves an open file, which recovery seals again."""
+        with self._catalog.write() as connection:
+            sealed = {"sha256": sha256, "size": path.stat().st_size}
+            connection.execute(shards.update().where(shards.c.id == shard_id), sealed)
+        path.rename(archive.sealed_path(path, sha256))
+        sync_folder(path.parent)
+
+    def recover(self) -> None:
+        """Finish the shards of writers that died: keep whole records, cut a torn tail, seal."""
+        for path in sorted(self._node.warc_dir.glob(f"*{OPEN_SUFFIX}")):
+            try:
+                with path.open("r+b") as file:
+                    with self._node.lock("shards"):
+                        abandoned = archive.try_lock(file) and path.exists()
+                    if abandoned:
+                        self._finish(path, file)
+            except FileNotFoundError:
+                continue  # its writer has just sealed it
+
+    def _finish(self, path: Path, file: BinaryIO) -> None:
+        try:
+            shard = self.adopt(path)
+        except DamagedRecord as error:
+            if path.stat().st_size > 4096:
+                log.warning("%s: %s Run `mycel check`.", path, error)
+            else:
+                path.unlink()  # its writer died before the label was whole
+            return
+        if shard.size < path.stat().st_size:
+            file.truncate(shard.size)
+        self.seal(shard.id, path, archive.sha256_of(file))
+
+    def adopt(self, path: Path, *, from_start: bool = False) -> Shard:
+        """Catalog the records of a shard that is already below `warc/`, up to any damage.
+
+        It resumes where it was interrupted. The returned row's size is where whole records end.
+        """
+        with path.open("rb") as file:
+            is_ours = not archive.origin_of(self._node, path)
+            first = next(records.members(file), None)
+            if first is None:
+                raise DamagedRecord("The shard is empty.")
+            shard = self.register(
+                path, records.decode_label(first.record) if is_ours else _PEER_LABEL
+            )
+            end = file.seek(0 if from_start else shard.size)
+            found = self._whole_records(file, shard)
+            while batch := list(islice(found, _ADOPTION_BATCH)):
+                end = batch[-1][0]
+                placed = [entry for _, entry in batch if entry]
+                with self._catalog.write() as connection:
+                    pages = ledger.record(self._catalog, connection, placed, shard.origin)
+                    self.account_for(connection, shard.id, end)
+                    ledger.settle(self._catalog, connection, pages)
+        return shard._replace(size=end)
+
+    def _whole_records(self, file: BinaryIO, shard: Shard) -> Iterator[tuple[int, Placed | None]]:
+        """Where each record ends, and its capture if it is one that may be kept."""
+        try:
+            for member in records.members(file):
+                yield member.offset + member.length, self._admit(member, shard)
+        except DamagedRecord as error:
+            log.warning("%s: %s", shard.name, error)
+
+    def _admit(self, member: records.Member, shard: Shard) -> Placed | None:
+        try:
+            capture = records.decode(member.record, shard.label)
+        except DamagedRecord as error:
+            log.warning("%s, byte %d: %s", shard.name, member.offset, error)
+            return None
+        url = normalize(capture.url) if capture else None
+        # Blocked pages are catalogued and not shown, so that unblocking brings them back.
+        if capture is None or url is None or self._exclusions.is_forgotten(url):
+            return None
+        if shard.origin and capture.date.timestamp() > time.time() + _CLOCK_SLACK_SECONDS:
+            return None
+        capture.url = url
+        return Placed(capture, shard.id, member.offset, member.length)

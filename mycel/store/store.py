@@ -1,0 +1,201 @@
+"""The one way in: every source hands its captures to `Store.add`."""
+
+import errno
+import logging
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from mycel.audience import Audience
+from mycel.errors import StorageFull
+from mycel.node import Node
+from mycel.store import archive, ledger, records
+from mycel.store.archive import OpenShard
+from mycel.store.capture import MAX_CONTENT_BYTES, Capture, Source
+from mycel.store.catalog import Catalog
+from mycel.store.exclusions import Exclusions
+from mycel.store.ledger import Placed
+from mycel.store.records import DamagedRecord, ShardLabel
+from mycel.store.shards import Shards
+from mycel.store.space import Space
+from mycel.store.versions import Stored, microseconds, visible
+from mycel.text.urls import normalize
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Receipt:
+    stored: list[Capture] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    # Earlier imports of the same records under another audience: unseen now, and due for erasure.
+    replaced: list[Stored] = field(default_factory=list)
+
+
+class Store:
+    """Safe to share between threads. Any number of processes may each have one."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.catalog = Catalog(node)
+        self.exclusions = Exclusions(node)
+        self.shards = Shards(node, self.catalog, self.exclusions)
+        self.space = Space(node)
+        self._open: dict[ShardLabel, tuple[int, OpenShard]] = {}
+        self._writing = threading.RLock()
+        self._closed = threading.Event()
+        self._sealer: threading.Thread | None = None
+
+    def add(
+        self, captures: Iterable[Capture], also: Callable[[Connection], object] | None = None
+    ) -> Receipt:
+        """Bytes first: a crash may orphan a record, but never leaves a row without one.
+
+        `also` runs in the transaction that names the records. Adding a capture twice stores it
+        once, so a failed call can be repeated. Raises `StorageFull`.
+        """
+        with self._writing:
+            receipt = self._sift(captures)
+            try:
+                placed = self._append(receipt.stored)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise StorageFull(f"The disk that holds {self.node.path} is full.") from error
+            if placed or also:
+                with self.catalog.write() as connection:
+                    pages = ledger.record(self.catalog, connection, placed)
+                    for shard_id, end in {p.shard_id: p.offset + p.length for p in placed}.items():
+                        self.shards.account_for(connection, shard_id, end)
+                    if also:
+                        also(connection)
+                    ledger.settle(self.catalog, connection, pages, receipt.stored)
+            self._seal(lambda shard: shard.size >= self.node.config.storage.shard_size)
+        return receipt
+
+    def _sift(self, captures: Iterable[Capture]) -> Receipt:
+        receipt, wanted = Receipt(), []
+        excluded = self.exclusions.snapshot()
+        for capture in captures:
+            if (url := normalize(capture.url)) is None:
+                receipt.skipped["not a web address"] += 1
+            elif url in excluded:
+                receipt.skipped["blocked or forgotten"] += 1
+            elif len(capture.body) > MAX_CONTENT_BYTES:
+                receipt.skipped[f"larger than {MAX_CONTENT_BYTES >> 20} MB"] += 1
+            else:
+                wanted.append(capture if url == capture.url else replace(capture, url=url))
+        known = self._known(wanted)
+        for capture in wanted:
+            twins = known[capture.url, microseconds(capture.date), capture.digest, capture.status]
+            if capture.audience in twins:
+                receipt.skipped["already stored"] += 1
+                continue
+            if capture.source is Source.IMPORT:
+                receipt.replaced += [t for t in twins.values() if t and t.source == Source.IMPORT]
+            twins[capture.audience] = None
+            receipt.stored.append(capture)
+        return receipt
+
+    def _known(
+        self, captures: Sequence[Capture]
+    ) -> dict[tuple[str, int, str, int], dict[int, Stored | None]]:
+        """Our stored captures of these URLs, by what makes two the same, then by audience."""
+        known: dict[tuple[str, int, str, int], dict[int, Stored | None]] = defaultdict(dict)
+        if captures:
+            with self.catalog.read() as connection:
+                ids = ledger.page_ids(connection, {capture.url for capture in captures})
+                histories = ledger.histories(connection, ids.values())
+            for url, page_id in ids.items():
+                for old in histories[page_id]:
+                    if not old.origin:
+                        known[url, old.date, old.digest, old.status][old.audience] = old
+        return known
+
+    def _append(self, captures: Sequence[Capture]) -> list[Placed]:
+        by_label: dict[ShardLabel, list[Capture]] = defaultdict(list)
+        for capture in captures:
+            by_label[ShardLabel(capture.audience, capture.source)].append(capture)
+        placed: list[Placed] = []
+        for label, group in by_label.items():
+            encoded = [records.encode(capture) for capture in group]
+            self.space.claim(sum(map(len, encoded)))
+            shard_id, shard = self._open.get(label) or self._start_shard(label)
+            for capture, offset, record in zip(group, shard.append(encoded), encoded, strict=True):
+                placed.append(Placed(capture, shard_id, offset, len(record)))
+        return placed
+
+    def _start_shard(self, label: ShardLabel) -> tuple[int, OpenShard]:
+        if self._sealer is None:
+            self.shards.recover()
+            self._sealer = threading.Thread(target=self._seal_when_due, name="sealer", daemon=True)
+            self._sealer.start()
+        shard = OpenShard(self.node, label)
+        try:
+            self._open[label] = self.shards.register(shard.path, label).id, shard
+        except BaseException:
+            shard.close()
+            raise
+        return self._open[label]
+
+    def _seal_when_due(self) -> None:
+        while not self._closed.wait(0.5):
+            oldest = time.time() - self.node.config.storage.shard_age
+            self.seal(opened_before=max(oldest, archive.seal_requested_at(self.node)))
+
+    def seal(self, opened_before: float = float("inf")) -> None:
+        """Seal this store's open shards. Later captures go to new ones."""
+        self._seal(lambda shard: shard.opened <= opened_before)
+
+    def _seal(self, is_due: Callable[[OpenShard], bool]) -> None:
+        with self._writing:
+            for label, (shard_id, shard) in list(self._open.items()):
+                if is_due(shard):
+                    del self._open[label]
+                    try:
+                        self.shards.seal(shard_id, shard.path, shard.sha256)
+                    except (OSError, DBAPIError) as error:
+                        log.warning("%s stays open until the next start: %s", shard.path, error)
+                    finally:
+                        shard.close()
+
+    def history(self, url: str) -> list[Stored]:
+        """Every capture of a normalised URL, for every audience, oldest first."""
+        with self.catalog.read() as connection:
+            found = ledger.histories(connection, ledger.page_ids(connection, [url]).values())
+        return sorted((c for history in found.values() for c in history), key=lambda c: c.date)
+
+    def current(self, url: str, reader: Audience) -> Stored | None:
+        """The capture of a normalised URL that this reader sees, if any."""
+        return None if self.exclusions.excludes(url) else visible(self.history(url)).get(reader)
+
+    def read_member(self, stored: Stored) -> bytes:
+        """The record as stored: one gzip member."""
+        for _ in range(2):  # the shard may be renamed by sealing just as it is opened
+            if shard := self.shards.get(stored.shard_id):
+                try:
+                    return records.read_member(shard.path(self.node), stored.offset, stored.length)
+                except FileNotFoundError:
+                    continue
+        raise DamagedRecord("The shard that held this capture is missing. Run `mycel check`.")
+
+    def read(self, stored: Stored) -> Capture:
+        label = ShardLabel(Audience(stored.audience), Source(stored.source))
+        return records.decode_member(self.read_member(stored), label)
+
+    def close(self) -> None:
+        self._closed.set()
+        self.seal()
+        self.catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
