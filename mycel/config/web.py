@@ -1,0 +1,106 @@
+"""The `[web]` section of `mycel.toml`: where the web app listens, and whom it answers."""
+
+from ipaddress import ip_address
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    IPvAnyNetwork,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+)
+
+from mycel.config.base import Section
+
+EXPOSED_RATE_LIMIT = 120
+
+_Word = BeforeValidator(lambda word: str(word).strip().lower())
+
+
+class WebConfig(Section):
+    bind: str = Field(
+        default="127.0.0.1",
+        description="The IP address to listen on; `0.0.0.0` or `::` for every interface.",
+    )
+    port: int = Field(
+        default=8080, ge=1, le=65535, description="The port to listen on, unless `--port` is given."
+    )
+    url: str = Field(
+        default="",
+        description="The address that people type, such as `https://example.org/search`. It gives "
+        "the allowed host, the path prefix and every printed link.",
+    )
+    access: Annotated[Literal["auto", "owner", "anyone"], _Word] = Field(
+        default="auto",
+        description="Who may search: `owner`, `anyone`, or `auto`, which means `anyone` until "
+        "`web.bind` or `web.url` exposes the node, and `owner` from then on.",
+    )
+    stored_copies: Annotated[Literal["owner", "anyone"], _Word] = Field(
+        default="owner",
+        description="Who may open stored copies: `owner`, or `anyone` who may search.",
+    )
+    rate_limit: NonNegativeInt | None = Field(
+        default=None,
+        description="Requests a minute for each anonymous visitor; 0 for no limit. Unset, it is "
+        f"{EXPOSED_RATE_LIMIT} on an exposed node, and there is none on loopback.",
+    )
+    trusted_proxies: list[IPvAnyNetwork] | NonNegativeInt = Field(
+        default=[],
+        description="The reverse proxies whose `X-Forwarded-For` is believed: their addresses or "
+        'networks, such as `["127.0.0.1"]`, or how many stand in front of the node.',
+    )
+    workers: int = Field(
+        default=0,
+        ge=0,
+        le=64,
+        description="Processes that answer requests; 0 for one per two cores, up to four.",
+    )
+
+    @field_validator("bind")
+    @classmethod
+    def _is_an_address(cls, text: str) -> str:
+        name = text.strip().strip("[]").lower()
+        try:
+            return "127.0.0.1" if name == "localhost" else str(ip_address(name))
+        except ValueError:
+            raise ValueError("give an IP address such as 0.0.0.0; the port is web.port") from None
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_base_url(cls, text: str) -> str:
+        if not text.strip():
+            return ""
+        try:
+            url = HttpUrl(text.strip())
+        except ValidationError:
+            raise ValueError("give a whole address, such as https://example.org/search") from None
+        if url.query or url.fragment or url.username:
+            raise ValueError("leave out the user name, query and fragment")
+        return str(url).rstrip("/")
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _accept_plain_text(cls, value: Any) -> Any:
+        is_listing = isinstance(value, str) and not value.isdecimal()
+        return value.replace(",", " ").split() if is_listing else value
+
+    @property
+    def on_loopback(self) -> bool:
+        return ip_address(self.bind).is_loopback
+
+    @property
+    def exposed(self) -> bool:
+        return bool(self.url) or not self.on_loopback
+
+    @property
+    def open_to_visitors(self) -> bool:
+        return self.access == "anyone" or (self.access == "auto" and not self.exposed)
+
+    @property
+    def requests_per_minute(self) -> int:
+        if self.rate_limit is None:
+            return EXPOSED_RATE_LIMIT if self.exposed else 0
+        return self.rate_limit

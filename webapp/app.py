@@ -1,0 +1,49 @@
+"""Builds the Flask app from its blueprints."""
+
+from flask import Flask, Response
+
+from webapp import api, errors, search_page, signin, templating
+from webapp.access import Gate
+from webapp.backend import Backend
+from webapp.proxy import Mounted
+from webapp.ratelimit import RateLimit
+
+BLUEPRINTS = (
+    search_page.blueprint,
+    api.blueprint,
+    signin.blueprint,
+)
+MAX_FORM_BYTES = 2**20
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",  # our addresses hold queries
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex, nofollow",
+    "Cache-Control": "private, no-cache",
+}
+
+
+def create_app(backend: Backend, rate_limit: RateLimit) -> Flask:
+    app = Flask("webapp")
+    app.extensions["mycel"] = backend
+    app.config.update(MAX_CONTENT_LENGTH=MAX_FORM_BYTES, SEND_FILE_MAX_AGE_DEFAULT=365 * 86400)
+    app.url_map.merge_slashes = False
+    app.before_request(Gate(app, backend, rate_limit).admit)
+    app.after_request(_protect)
+    errors.install(app)
+    templating.install(app)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint)
+    app.wsgi_app = Mounted(app.wsgi_app, backend.web.url)  # type: ignore[method-assign]
+    return app
+
+
+def _protect(response: Response) -> Response:
+    present = set(response.headers.keys())
+    for name, value in _HEADERS.items():
+        if name not in present:
+            response.headers.add(name, value)
+    return response

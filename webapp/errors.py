@@ -1,0 +1,30 @@
+"""Refusals and failures: JSON for programs, a page for people."""
+
+from flask import Flask, Response, make_response, render_template, request
+from werkzeug.exceptions import HTTPException, ServiceUnavailable, Unauthorized
+
+from mycel.errors import MycelError
+from webapp.access import is_owner
+from webapp.replies import Problem, json_reply
+
+
+def install(app: Flask) -> None:
+    app.register_error_handler(HTTPException, _explain)
+
+    @app.errorhandler(MycelError)
+    def unavailable(error: MycelError) -> Response:
+        app.logger.error("%s", error)
+        # The message may name the node's files.
+        message = str(error) if is_owner() else "The node has a fault. Its log says which."
+        return _explain(ServiceUnavailable(message))
+
+
+def _explain(error: HTTPException) -> Response:
+    if request.path.startswith("/api/") or request.path.endswith((".json", "/healthz")):
+        response = json_reply(Problem(error.description or error.name))
+    else:
+        template = "signin.html" if isinstance(error, Unauthorized) else "error.html"
+        response = make_response(render_template(template, error=error))
+    response.status_code = error.code or 500
+    response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
+    return response
