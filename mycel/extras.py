@@ -1,0 +1,31 @@
+"""Optional dependencies, and what to say when one is missing."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mycel.errors import MycelError
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Put around the imports that need an extra of pyproject.toml."""
+    try:
+        yield
+    except ImportError as error:
+        raise MycelError(
+            f"This needs mycel's {extra!r} extra ({error}). Install it with: {_installer(extra)}"
+        ) from error
+
+
+def _installer(extra: str) -> str:
+    """The command for the place that mycel came from: the bare name may be a stranger's package."""
+    from importlib.metadata import distributions
+
+    records = (found.read_text("direct_url.json") for found in distributions(name="mycel"))
+    origin = json.loads(next(filter(None, records), "{}"))
+    if "url" not in origin:
+        return f"pip install '.[{extra}]'"
+    scheme = f"{origin['vcs_info']['vcs']}+" if "vcs_info" in origin else ""
+    return f"pip install {shlex.quote(f'mycel[{extra}] @ {scheme}' + origin['url'])}"
