@@ -57,8 +57,7 @@ def address(node: Node, port: int | None = None) -> str:
     Without a port, it is the one that the node last listened on, else `web.port`.
     """
     web = node.config.web
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(web.bind, web.bind)
-    host = f"[{host}]" if ":" in host else host
+    host = f"[{web.local_host}]" if ":" in web.bind else web.local_host
     return web.url or f"http://{host}:{port or _last_port(node).get() or web.port}"
 
 

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import socket
 import threading
 import time
 from collections.abc import Iterable
@@ -14,14 +13,13 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from gunicorn.app.base import BaseApplication
 from gunicorn.workers.gthread import ThreadWorker
 
-from mycel.errors import MycelError
 from mycel.node import Node
 from webapp.app import create_app
-from webapp.backend import Backend
+from webapp.backend import THREADS, Backend
+from webapp.listener import listen
 from webapp.owner import remember_port
 from webapp.ratelimit import RateLimit
 
-THREADS = 16
 LONGEST_QUEUE_SECONDS = 1.0
 
 _NAMES_A_VISITOR = re.compile(r"^(Invalid request|Error handling request)\b.*", re.DOTALL)
@@ -30,25 +28,11 @@ _current = threading.local()
 
 def serve(node: Node, port: int | None = None) -> None:
     port = port or node.config.web.port
-    listener = _listen(node.config.web.bind, port)
+    listener = listen(node.config.web.bind, port)
     remember_port(node, port)
     logging.getLogger("gunicorn.error").addFilter(_without_address_or_query)
     with closing(RateLimit(node.config.web.requests_per_minute)) as rate_limit:
         _Server(node, listener.detach(), rate_limit).run()
-
-
-def _listen(address: str, port: int) -> socket.socket:
-    """gunicorn would retry a taken port for five seconds, and then not say what to do."""
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
-    try:
-        return socket.create_server(
-            (address, port), family=family, backlog=2048, dualstack_ipv6=address == "::"
-        )
-    except OSError as error:
-        raise MycelError(
-            f"Cannot listen on {address} port {port}: {os.strerror(error.errno or 0)}. "
-            "Choose another with --port or web.bind."
-        ) from error
 
 
 class _Server(BaseApplication):  # type: ignore[misc]

@@ -42,9 +42,12 @@ def pass_node(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_node(*args: Any, **kwargs: Any) -> Any:
+        from mycel.cli.logs import set_up_logging
         from mycel.node import Node
 
-        return command(Node.open(click.get_current_context().meta.get("data")), *args, **kwargs)
+        node = Node.open(click.get_current_context().meta.get("data"))
+        set_up_logging(node.config.log)
+        return command(node, *args, **kwargs)
 
     return data_option(with_node)
 

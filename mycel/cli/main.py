@@ -15,6 +15,7 @@ from mycel.errors import MycelError
 COMMANDS = {
     "up": "up",
     "serve": "up",
+    "service": "up",
     "search": "search",
     "crawl": "crawl",
     "seed": "seed",

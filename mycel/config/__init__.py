@@ -16,6 +16,7 @@ from mycel.config.base import plain_keys
 from mycel.config.commoncrawl import CommonCrawlConfig
 from mycel.config.crawl import CrawlConfig
 from mycel.config.index import IndexConfig
+from mycel.config.log import LogConfig
 from mycel.config.peers import PeersConfig
 from mycel.config.search import SearchConfig
 from mycel.config.storage import CatalogConfig, StorageConfig
@@ -39,6 +40,7 @@ class Config(BaseSettings):
     web: WebConfig
     peers: PeersConfig
     commoncrawl: CommonCrawlConfig
+    log: LogConfig
 
     @classmethod
     def settings_customise_sources(

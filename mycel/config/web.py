@@ -92,6 +92,11 @@ class WebConfig(Section):
         return ip_address(self.bind).is_loopback
 
     @property
+    def local_host(self) -> str:
+        """The address at which this machine reaches the web app."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.bind, self.bind)
+
+    @property
     def exposed(self) -> bool:
         return bool(self.url) or not self.on_loopback
 

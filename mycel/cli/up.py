@@ -1,0 +1,90 @@
+"""`mycel up`, `serve` and `service`: the node as long-running processes."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, plain, tell
+from mycel.errors import MycelError
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+
+_port_option = click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="N", help="Listen here, not on `web.port`."
+)
+
+
+@click.command("up")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@_port_option
+@pass_node
+def up_command(node: "Node", urls: tuple[str, ...], port: int | None) -> None:
+    """Run the whole node until stopped: crawler, indexer, ranking, web app and peers.
+
+    Each URL is added to the seeds, and is crawled from now on.
+    """
+    from filelock import Timeout
+
+    from mycel.frontier import seeds
+    from webapp.owner import address
+
+    try:
+        only_one = node.lock("up").acquire(blocking=False)
+    except Timeout:
+        raise MycelError(
+            f"This node is already up, at {address(node)}/. "
+            "To crawl another site there, run `mycel seed add URL`."
+        ) from None
+    with only_one:
+        port = _free_port(node, port)
+        for seed in seeds.add(node, urls):
+            tell(f"Crawling {seed.url}: {seed.describe()}.")
+        if not seeds.list_seeds(node):
+            tell("Nothing to crawl yet. Add a site in the console, or with `mycel seed add URL`.")
+        _supervise(node, port, crawl=True)
+
+
+@click.command("serve")
+@_port_option
+@pass_node
+def serve_command(node: "Node", port: int | None) -> None:
+    """Run all that `up` does, except the crawler. Several may serve one node."""
+    _supervise(node, _free_port(node, port), crawl=False)
+
+
+@click.command("service")
+@click.argument("name", type=click.Choice(["web", "indexer", "crawler", "peers"]))
+@_port_option
+@click.option("--supervised", is_flag=True, hidden=True)
+@pass_node
+def service_command(node: "Node", name: str, port: int | None, supervised: bool) -> None:
+    """Run one of the services of `up`, for a process manager such as Kubernetes."""
+    from mycel.services.child import end_with_supervisor
+    from mycel.services.run import run_service
+
+    if supervised:
+        end_with_supervisor()
+    run_service(node, name, port)
+
+
+def _free_port(node: "Node", port: int | None) -> int:
+    from webapp.listener import listen
+
+    port = port or node.config.web.port
+    listen(node.config.web.bind, port).close()
+    return port
+
+
+def _supervise(node: "Node", port: int, *, crawl: bool) -> None:
+    from mycel.services.supervisor import Supervisor
+    from webapp.owner import address, sign_in_link
+
+    def greet() -> None:
+        click.echo(plain(f"Search page:  {address(node, port)}/"))
+        if node.config.log.format == "json":
+            return  # such output is collected, and the link is a secret
+        click.echo(plain(f"Owner's link: {sign_in_link(node, port)}"))
+        tell("Press Ctrl-C to stop.")
+
+    Supervisor(node, port, crawl=crawl).run(greet)

@@ -1,0 +1,1 @@
+"""The long-running processes of a node, and the supervisor that keeps them running."""

@@ -1,0 +1,51 @@
+"""Runs one service in this process until SIGTERM. Each imports only what it needs."""
+
+import os
+import signal
+import threading
+from contextlib import suppress
+
+from mycel.extras import needs
+from mycel.monitoring.presence import announce
+from mycel.node import Node
+
+
+def run_service(node: Node, name: str, port: int | None = None) -> None:
+    folder = announce(node, name)
+    with suppress(KeyboardInterrupt):  # stopped before the service had its own handlers
+        if name == "web":
+            # Read when prometheus_client is imported; gunicorn's workers then count in files there.
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+            _web(node, port)
+        else:
+            {"indexer": _indexer, "crawler": _crawler, "peers": _peers}[name](node)
+
+
+def _web(node: Node, port: int | None) -> None:
+    from webapp.server import serve
+
+    serve(node, port)
+
+
+def _indexer(node: Node) -> None:
+    from mycel.index.indexer import follow
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Not in the handler itself, which may have interrupted a holder of the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    follow(node, stop)
+
+
+def _crawler(node: Node) -> None:
+    from mycel.spiders.runner import run_forever
+
+    run_forever(node)
+
+
+def _peers(node: Node) -> None:
+    with node.lock("peer-service-turn"):  # of several replicas, the others stand by
+        with needs("peers"):
+            from mycel.peers.service import run
+
+        run(node)
