@@ -6,32 +6,52 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mycel.node import Node
-from mycel.text.places import Place, Places
+from mycel.text.places import Place, Places, host_scopes, path_scopes
+from mycel.text.urls import host_of
 from mycel.userfiles import Watched, entries, write_atomically
 
 log = logging.getLogger(__name__)
+
+
+_PLACE_MARK = "site:"
+
+
+class Forgotten:
+    """Erased pages and sites, known only by their hashes. Test a URL with `in`."""
+
+    def __init__(self, text: str) -> None:
+        self.hashes = frozenset(line for _, line in entries(text))
+        self._has_places = any(line.startswith(_PLACE_MARK) for line in self.hashes)
+
+    def __bool__(self) -> bool:
+        return bool(self.hashes)
+
+    def __contains__(self, url: str) -> bool:
+        if self._has_places and any(
+            _fingerprint(Place(host, path)) in self.hashes
+            for host in host_scopes(host_of(url))
+            for path in path_scopes(url)
+        ):
+            return True
+        return bool(self.hashes) and _fingerprint(url) in self.hashes
 
 
 class Excluded(NamedTuple):
     """The decisions at one moment, for testing many URLs with `in`."""
 
     blocked: Places
-    forgotten: frozenset[str]
+    forgotten: Forgotten
 
     def __contains__(self, url: object) -> bool:
         assert isinstance(url, str)
-        return self.blocked.covering(url) is not None or (
-            bool(self.forgotten) and _fingerprint(url) in self.forgotten
-        )
+        return self.blocked.covering(url) is not None or url in self.forgotten
 
 
 class Exclusions:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._blocked = Watched(node.path / "blocked.txt", _parse_blocked)
-        self._forgotten = Watched(
-            node.path / "forgotten.txt", lambda text: frozenset(line for _, line in entries(text))
-        )
+        self._forgotten = Watched(node.path / "forgotten.txt", Forgotten)
 
     def snapshot(self) -> Excluded:
         return Excluded(self._blocked.get(), self._forgotten.get())
@@ -40,7 +60,7 @@ class Exclusions:
         return url in self.snapshot()
 
     def is_forgotten(self, url: str) -> bool:
-        return _fingerprint(url) in self._forgotten.get()
+        return url in self._forgotten.get()
 
     def set_blocked(self, add: Iterable[Place] = (), remove: Iterable[Place] = ()) -> None:
         """The indexer notices the change, and removes or restores the pages."""
@@ -48,16 +68,19 @@ class Exclusions:
             places = {*self._blocked.get(), *add} - set(remove)
             write_atomically(self._blocked.path, "".join(f"{place}\n" for place in sorted(places)))
 
-    def set_forgotten(self, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+    def set_forgotten(
+        self, add: Iterable[str | Place] = (), remove: Iterable[str | Place] = ()
+    ) -> None:
         """Only hashes of the URLs are kept, so the file does not list what was erased."""
         with self._node.lock("exclusions"):
-            hashes = {*self._forgotten.get(), *map(_fingerprint, add)}
+            hashes = {*self._forgotten.get().hashes, *map(_fingerprint, add)}
             hashes -= set(map(_fingerprint, remove))
             write_atomically(self._forgotten.path, "".join(f"{line}\n" for line in sorted(hashes)))
 
 
-def _fingerprint(url: str) -> str:
-    return hashlib.sha256(url.encode()).hexdigest()[:32]
+def _fingerprint(target: str | Place) -> str:
+    mark = _PLACE_MARK if isinstance(target, Place) else ""
+    return mark + hashlib.sha256(str(target).encode()).hexdigest()[:32]
 
 
 def _parse_blocked(text: str) -> Places:

@@ -129,6 +129,14 @@ def decode(record: bytes, label: ShardLabel) -> Capture | None:
         raise DamagedRecord(f"A WARC record has an unreadable field: {error}.") from error
 
 
+def target_of(record: bytes) -> str:
+    """The URL that a decompressed record of any type is about, or ""."""
+    try:
+        return str(_parse(record).rec_headers.get_header("WARC-Target-URI", ""))
+    except DamagedRecord:
+        return ""
+
+
 def decode_label(record: bytes) -> ShardLabel:
     lines = _parse(record).raw_stream.read().decode(errors="replace").splitlines()
     fields = {name: value for name, _, value in (line.partition(": ") for line in lines)}

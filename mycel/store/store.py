@@ -61,7 +61,7 @@ class Store:
         once, so a failed call can be repeated. Raises `StorageFull`.
         """
         with self._writing:
-            receipt = self._sift(captures)
+            receipt = self.sift(captures)
             try:
                 placed = self._append(receipt.stored)
             except OSError as error:
@@ -79,7 +79,8 @@ class Store:
             self._seal(lambda shard: shard.size >= self.node.config.storage.shard_size)
         return receipt
 
-    def _sift(self, captures: Iterable[Capture]) -> Receipt:
+    def sift(self, captures: Iterable[Capture]) -> Receipt:
+        """What `add` would do with these."""
         receipt, wanted = Receipt(), []
         excluded = self.exclusions.snapshot()
         for capture in captures:

@@ -1,0 +1,91 @@
+"""`mycel ingest`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.audience import Audience
+from mycel.cli.common import AUDIENCES, pass_node, progress, tell
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+    from mycel.sources.ingest import Summary
+    from mycel.sources.intake import Tally
+
+_READERS = {
+    Audience.PEERS: "you, visitors of your search page and your peers",
+    Audience.VISITORS: "you and visitors of your search page, but not peers",
+    Audience.OWNER: "you alone",
+}
+
+
+@click.command("ingest")
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
+@click.option(
+    "--audience",
+    type=AUDIENCES,
+    help="Who may see the pages. Default: visitors, or owner for a page that was requested with "
+    "a cookie or credentials. Importing again with another audience changes it.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
+@pass_node
+def ingest_command(
+    node: "Node", paths: tuple[Path, ...], audience: Audience | None, dry_run: bool
+) -> None:
+    """Import WARC, ARC, WET and WACZ archives, and index their pages.
+
+    PATHS are files or folders; - is standard input. Running the command again adds only what is
+    missing. The archives are never changed, and their sites are not crawled.
+    """
+    from contextlib import ExitStack
+
+    from mycel.index.indexer import indexing
+    from mycel.sources.files import find_candidates
+    from mycel.sources.ingest import Import, Summary, expected_pages
+    from mycel.store.store import Store
+
+    files = find_candidates(paths, outside=node.path)
+    megabytes = sum(file.size for file in files) // 10**6
+    summary = Summary()
+    try:
+        with ExitStack() as stack:
+            if not dry_run:
+                stack.enter_context(indexing(node, expected_pages=expected_pages(files)))
+            with Store(node) as store, progress("Megabytes read") as report:
+                job = Import(store, summary, tell, audience, dry_run)
+                job.run(files, lambda done: report(done // 10**6, megabytes or None))
+    finally:
+        _print_summary(summary, dry_run)
+    if summary.unreadable_files:
+        raise click.ClickException(f"Files that could not be read: {summary.unreadable_files:,}.")
+    if not summary.archives:
+        raise click.ClickException("Found no WARC, ARC, WET or WACZ archive there.")
+
+
+def _print_summary(summary: "Summary", dry_run: bool) -> None:
+    click.echo(f"Read {summary.records:,} records from {summary.archives:,} archives.")
+    if summary.other_files:
+        click.echo(f"Passed over {summary.other_files:,} files that are not archives.")
+    print_tally(summary, "Would import" if dry_run else "Imported")
+    if dry_run:
+        if summary.revisits:
+            click.echo(f"Would look for the originals of {summary.revisits:,} revisits.")
+        click.echo(f"The copies would take {summary.archive_bytes / 1e6:,.1f} MB, plus the index.")
+    elif summary.pages:
+        click.echo("Only what search needs was copied. Keep the original archives.")
+
+
+def print_tally(tally: "Tally", verb: str) -> None:
+    if not tally.pages:
+        click.echo(f"{verb} no new pages.")
+    for audience, count in sorted(tally.pages.items()):
+        click.echo(f"{verb} {count:,} pages, for audience {audience.label}: {_READERS[audience]}.")
+    if tally.others:
+        click.echo(f"{verb} {tally.others:,} redirects, revisits and pages marked noindex.")
+    if tally.replaced:
+        click.echo(f"{tally.replaced:,} of these replace an import with another audience.")
+    for reason, count in tally.skipped.most_common():
+        click.echo(f"Skipped {count:,}: {reason}.")

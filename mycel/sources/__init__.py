@@ -1,0 +1,1 @@
+"""Pages from elsewhere: archives on disk (start at `ingest.py`) and Common Crawl."""

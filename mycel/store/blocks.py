@@ -1,0 +1,76 @@
+"""Reads the sites that an operator names: typed, or in a plain, hosts-style or ad-block list."""
+
+import ipaddress
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mycel.errors import MycelError
+from mycel.text.places import Place
+from mycel.userfiles import entries
+
+_HOST = re.compile(r"(?:[\w-]+(?:\.[\w-]+)*|\[[0-9a-f:]+\])(?::\d+)?")
+_CELLS = re.compile(r"""[\s,;"'<>]+""")
+_AD_BLOCK_RULE = re.compile(r"\|\|([^/^$*]+)\^")
+_AD_BLOCK_COMMENT = ("!", "[Adblock")
+# Every hosts file names the machine itself.
+_OWN_NAME = re.compile(r"localhost(\.localdomain)?|local|broadcasthost|ip6-\w+|0\.0\.0\.0", re.I)
+
+
+class SiteList(NamedTuple):
+    places: list[Place]  # in the order given, each once
+    ignored: list[tuple[int, str]]  # the numbered lines that name no site
+
+
+def place_named(text: str) -> Place:
+    place = Place.parse(text)
+    if place is None or not _HOST.fullmatch(place.host):
+        raise MycelError(f"{text!r} is not a site. Write it as example.org or example.org/docs.")
+    return place
+
+
+def read_site_list(text: str) -> SiteList:
+    places: dict[Place, None] = {}
+    ignored = []
+    for number, line in entries(text):
+        if line.startswith(_AD_BLOCK_COMMENT):
+            continue
+        names = list(_names(line))
+        found = [place for name in names if (place := _listed_place(name))]
+        places |= dict.fromkeys(found)
+        if names and not found:
+            ignored.append((number, line))
+    return SiteList(list(places), ignored)
+
+
+def _names(line: str) -> Iterator[str]:
+    if rule := _AD_BLOCK_RULE.fullmatch(line):
+        yield rule[1]
+        return
+    if line.startswith(("||", "@@")) or re.search(r"#[@?$]?#", line):
+        yield ""  # an ad-block rule about something less than a whole site
+        return
+    first, *others = line.partition("#")[0].split() or [""]
+    if others and _is_address(first):
+        yield from (name for name in others if not _OWN_NAME.fullmatch(name))
+    elif not others and re.fullmatch(r"https?://(?:(?![,;]https?:)[^\"])+[^,;\"]", first):
+        yield first  # a URL may itself hold commas
+    else:
+        yield from filter(None, _CELLS.split(line.partition("#")[0]))
+
+
+def _listed_place(name: str) -> Place | None:
+    """A bare word in a file is a title, and a number is a rank: neither is a host."""
+    place = Place.parse(name) if "." in name.strip(".") or "://" in name else None
+    if place is None or not _HOST.fullmatch(place.host) or "@" in name.partition("/")[0]:
+        return None
+    is_number = _is_address(place.host.partition(":")[0]) and place.host not in name
+    return None if is_number else place
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,175 @@
+"""Takes captures out of the catalog and the shards. The indexer follows, through its queue."""
+
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from sqlalchemy import ColumnElement, exists, func, select
+
+from mycel.errors import MycelError
+from mycel.store import archive, ledger, records
+from mycel.store.archive import OPEN_SUFFIX, Shard
+from mycel.store.capture import Source
+from mycel.store.records import DamagedRecord
+from mycel.store.rewrite import Span, descendants, flush_catalog, rewrite, upkeep
+from mycel.store.schema import captures, shards
+from mycel.store.store import Store
+from mycel.text.urls import normalize
+
+_SEAL_WAIT_SECONDS = 60
+_ROWS_PER_TRANSACTION = 5000
+
+
+def seal_open_shards(store: Store) -> None:
+    """Have every writer seal what it has open now. Writers go on, in new shards."""
+    store.seal()
+    waiting = list(store.node.warc_dir.glob(f"*{OPEN_SUFFIX}"))
+    archive.request_seal(store.node)
+    deadline = time.monotonic() + _SEAL_WAIT_SECONDS
+    while waiting := [path for path in waiting if path.exists()]:
+        if time.monotonic() > deadline:
+            raise MycelError(
+                f"{waiting[0]} was not sealed within {_SEAL_WAIT_SECONDS} seconds. Stop the "
+                "command that writes to it, or run `mycel check`; then try again."
+            )
+        time.sleep(0.05)
+        store.shards.recover()
+
+
+def delete_captures(store: Store, condition: ColumnElement[bool]) -> int:
+    """Delete rows, in short transactions that let writers in between. Their records stay."""
+    some = select(captures.c.id, captures.c.page_id).where(condition).limit(_ROWS_PER_TRANSACTION)
+    deleted = 0
+    while True:
+        with store.catalog.write() as connection:
+            if not (rows := connection.execute(some).all()):
+                return deleted
+            connection.execute(captures.delete().where(captures.c.id.in_([row.id for row in rows])))
+            ledger.settle(store.catalog, connection, {row.page_id for row in rows})
+        deleted += len(rows)
+
+
+def drop_shards(store: Store, doomed: Collection[Shard]) -> int:
+    """Remove whole shards, and return how many captures they held. Hold `upkeep`."""
+    deleted = 0
+    for shard in doomed:
+        # The file first: a later repair can drop rows without a file, but would adopt a file.
+        shard.path(store.node).unlink(missing_ok=True)
+        deleted += delete_captures(store, captures.c.shard_id == shard.id)
+        with store.catalog.write() as connection:
+            connection.execute(shards.delete().where(shards.c.id == shard.id))
+    return deleted
+
+
+def erase_peer(store: Store, peer_id: str) -> int:
+    """Erase all that a peer sent, and return the number of captures."""
+    if not peer_id.isalnum():
+        raise MycelError(f"{peer_id!r} is not a peer's id.")
+    with upkeep(store):
+        deleted = drop_shards(store, store.shards.where(shards.c.origin == peer_id))
+        if (folder := archive.peer_folder(store.node, peer_id)).exists():
+            shutil.rmtree(folder)
+    return deleted
+
+
+def erase_peer_shard(store: Store, peer_id: str, sha256: str) -> None:
+    """Erase a shard that its sender withdrew, named by the hash under which it was received."""
+    theirs = shards.c.origin == peer_id
+    with upkeep(store):
+        hashes = descendants(archive.peer_folder(store.node, peer_id), sha256)
+        if drop_shards(store, store.shards.where(theirs, shards.c.sha256.in_(hashes))):
+            # Its replacement repeats most of its records, which until now were duplicates.
+            for shard in shards_with_loose_records(store, theirs):
+                store.shards.adopt(shard.path(store.node), from_start=True)
+
+
+def erase_replaced_imports(store: Store) -> None:
+    """Erase each import that was repeated later under another audience."""
+    imported = store.shards.where(shards.c.source == int(Source.IMPORT))
+    if len({shard.audience for shard in imported}) < 2:
+        return
+    later = captures.alias()
+    same = (later.c[name] == captures.c[name] for name in ("page_id", "date", "digest", "source"))
+    query = select(captures.c.offset, captures.c.length)
+    query = query.where(exists().where(*same, later.c.id > captures.c.id))
+    with upkeep(store):
+        seal_open_shards(store)
+        for shard in store.shards.where(shards.c.source == int(Source.IMPORT), is_sealed()):
+            with store.catalog.read() as connection:
+                rows = connection.execute(query.where(captures.c.shard_id == shard.id)).all()
+            erase_records(store, shard, [Span(*row) for row in rows])
+
+
+def erase_records(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
+    """Rewrite the shard, or drop it if only its label would be left. Returns the bytes freed."""
+    if not unwanted:
+        return 0
+    if shard.size - sum(span.length for span in unwanted) > _label_length(store, shard):
+        return rewrite(store, shard, unwanted)
+    drop_shards(store, [shard])
+    return shard.size
+
+
+def scrub(store: Store, *conditions: ColumnElement[bool]) -> None:
+    """Erase the records of forgotten pages from these shards, or all. Hold `upkeep`."""
+    for shard in shards_with_loose_records(store, *conditions):
+        erase_records(store, shard, list(_forgotten_records(store, shard)))
+    flush_catalog(store, wipe_log=True)
+
+
+def scrub_peer(store: Store, peer_id: str) -> None:
+    """Erase forgotten pages from the shards that a peer has just sent."""
+    if store.exclusions.snapshot().forgotten:
+        with upkeep(store):
+            scrub(store, shards.c.origin == peer_id)
+
+
+def is_sealed() -> ColumnElement[bool]:
+    return shards.c.sha256.is_not(None)
+
+
+def shards_with_loose_records(store: Store, *conditions: ColumnElement[bool]) -> list[Shard]:
+    """Sealed shards that hold records which no capture names: erased ones, or duplicates."""
+    named: dict[int, int] = defaultdict(int)
+    query = select(shards.c.id, func.sum(captures.c.length)).where(*conditions)
+    query = query.join(captures, captures.c.shard_id == shards.c.id).group_by(shards.c.id)
+    with store.catalog.read() as connection:
+        named.update((row[0], row[1]) for row in connection.execute(query))
+    return [
+        shard
+        for shard in store.shards.where(is_sealed(), *conditions)
+        if shard.path(store.node).exists()
+        and shard.size - named[shard.id] > _label_length(store, shard)
+    ]
+
+
+def _label_length(store: Store, shard: Shard) -> int:
+    with shard.path(store.node).open("rb") as file:
+        try:
+            first = next(records.members(file), None)
+            return first.length if first and not records.decode(first.record, shard.label) else 0
+        except DamagedRecord:
+            return 0
+
+
+def _forgotten_records(store: Store, shard: Shard) -> Iterator[Span]:
+    query = select(captures.c.offset, captures.c.length).where(captures.c.shard_id == shard.id)
+    with store.catalog.read() as connection:
+        named = {row.offset: row.length for row in connection.execute(query)}
+    offset = 0
+    with shard.path(store.node).open("rb") as file:
+        while offset < shard.size:
+            if (length := named.get(offset)) is None:
+                file.seek(offset)
+                try:
+                    member = next(records.members(file))
+                except (DamagedRecord, StopIteration) as error:
+                    raise MycelError(
+                        f"{shard.path(store.node)} is damaged. Run `mycel check --repair`."
+                    ) from error
+                length = member.length
+                url = normalize(records.target_of(member.record))
+                if url and store.exclusions.is_forgotten(url):
+                    yield Span(offset, length)
+            offset += length

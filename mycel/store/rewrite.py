@@ -1,0 +1,141 @@
+"""Replaces a sealed shard with a copy that lacks some records.
+
+The copy is written as a draft, the catalog switches to it in one transaction, the old file goes,
+and the draft takes its sealed name. `finish_rewrites` completes or undoes one that was cut short.
+"""
+
+import os
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from sqlalchemy import Connection, bindparam, select
+
+from mycel.store import archive, ledger
+from mycel.store.archive import Shard
+from mycel.store.schema import captures, shards
+from mycel.store.store import Store
+from mycel.userfiles import entries, read_text, sync_folder
+
+_DRAFT_SUFFIX = ".draft"
+_LINEAGE = "rewritten.txt"  # in a peer's folder: the hash of each shard, and of its replacement
+_MOVE = captures.update().where(captures.c.id == bindparam("moved"))
+
+
+class Span(NamedTuple):
+    offset: int
+    length: int
+
+
+@contextmanager
+def upkeep(store: Store) -> Iterator[None]:
+    """While this is held no other process removes a shard, and what a crash left is finished."""
+    with store.node.lock("upkeep"):
+        finish_rewrites(store)
+        store.shards.recover()
+        yield
+
+
+def rewrite(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
+    """Erase those records, and their captures. Returns the bytes freed. Hold `upkeep`."""
+    old = shard.path(store.node)
+    draft = old.with_name(f"{shard.sha256}.{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
+    try:
+        sha256 = _copy_without(old, draft, sorted(unwanted))
+        if shard.origin:
+            _note_lineage(old.parent / _LINEAGE, f"{shard.sha256} {sha256}")
+        with store.catalog.write() as connection:
+            _switch(store, connection, shard, draft, sha256, sorted(unwanted))
+    finally:
+        finish_rewrites(store)
+    return sum(span.length for span in unwanted)
+
+
+def _copy_without(old: Path, draft: Path, unwanted: Sequence[Span]) -> str:
+    with old.open("rb") as source, draft.open("x+b") as target:
+        for span in [*unwanted, Span(old.stat().st_size, 0)]:
+            while block := source.read(min(2**20, span.offset - source.tell())):
+                target.write(block)
+            source.seek(span.offset + span.length)
+        _sync(target)
+        sync_folder(draft.parent)
+        return archive.sha256_of(target)
+
+
+def _switch(
+    store: Store,
+    connection: Connection,
+    shard: Shard,
+    draft: Path,
+    sha256: str,
+    unwanted: Sequence[Span],
+) -> None:
+    """The copy gets a new id, so that a reader with an old offset cannot get another's record."""
+    same = select(shards.c.id).where(shards.c.sha256 == sha256, shards.c.origin == shard.origin)
+    name = draft.relative_to(store.node.warc_dir).as_posix()
+    # A peer that erased the same page has sent this very file; the draft then takes its place.
+    if (new_id := connection.scalar(same)) is None:
+        row = shard._replace(name=name, sha256=sha256, size=draft.stat().st_size)._asdict()
+        del row["id"]
+        new_id = connection.scalar(shards.insert().returning(shards.c.id), row)
+    connection.execute(shards.update().where(shards.c.id == new_id).values(name=name))
+    rows = select(captures.c.id, captures.c.page_id, captures.c.offset)
+    rows = rows.where(captures.c.shard_id == shard.id).order_by(captures.c.offset)
+    moves, losers, ahead, shift = [], set(), list(reversed(unwanted)), 0
+    for capture_id, page_id, offset in connection.execute(rows).all():
+        while ahead and ahead[-1].offset + ahead[-1].length <= offset:
+            shift += ahead.pop().length
+        if ahead and ahead[-1].offset <= offset:
+            losers.add(page_id)
+        else:
+            moves.append({"moved": capture_id, "shard_id": new_id, "offset": offset - shift})
+    if moves:
+        connection.execute(_MOVE, moves)
+    connection.execute(captures.delete().where(captures.c.shard_id == shard.id))
+    connection.execute(shards.delete().where(shards.c.id == shard.id))
+    ledger.settle(store.catalog, connection, losers)
+
+
+def finish_rewrites(store: Store) -> None:
+    for draft in list(store.node.warc_dir.rglob(f"*{_DRAFT_SUFFIX}")):
+        old = archive.sealed_path(draft, draft.name.partition(".")[0])
+        name = draft.relative_to(store.node.warc_dir).as_posix()
+        if old.exists() and not store.shards.where(shards.c.name == name):
+            draft.unlink()
+            continue
+        flush_catalog(store)
+        old.unlink(missing_ok=True)
+        with draft.open("rb") as file:
+            draft.rename(archive.sealed_path(draft, archive.sha256_of(file)))
+        sync_folder(draft.parent)
+
+
+def flush_catalog(store: Store, *, wipe_log: bool = False) -> None:
+    """Make SQLite's commits survive a power cut; `wipe_log` also drops old rows from its log."""
+    if store.catalog.is_sqlite:
+        with store.catalog.read() as connection:
+            mode = "TRUNCATE" if wipe_log else "FULL"
+            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").all()
+
+
+def _sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _note_lineage(path: Path, line: str) -> None:
+    with path.open("ab") as file:
+        file.write(f"\n{line}".encode())
+        _sync(file)
+
+
+def descendants(folder: Path, sha256: str) -> set[str]:
+    """The hash of a peer's shard, and those that rewriting has given it since."""
+    found, path = {sha256}, folder / _LINEAGE
+    for _, line in entries(read_text(path) if path.exists() else ""):
+        before, _, after = line.partition(" ")
+        if before in found:
+            found.add(after)
+    return found
