@@ -32,4 +32,4 @@ class Page:
     published: datetime | None = None
     """In UTC."""
     method: str = "rules"
-    """What found the text: rules, trafilatura, plain or pdf."""
+    """How the text was found: rules, trafilatura (whenever it was asked), plain or pdf."""

@@ -1,0 +1,80 @@
+"""Keeps markup that nests without end from stalling the HTML parser.
+
+Its time grows with the square of the depth, and its memory with the square of the number of
+unclosed formatting tags.
+"""
+
+import re
+from collections import Counter
+
+from mycel.text.outline import BLOCK_TAGS
+from mycel.text.page import Unreadable
+from mycel.text.tags import NOT_MARKUP, TAG_REST
+
+MAX_DEPTH = 200
+MAX_TAGS = 1_000_000
+
+_SUSPICIOUS_SURPLUS = 600
+_STRIDE = 8192
+_TAG = re.compile(
+    rf"<(?:{NOT_MARKUP}|(?P<closing>/?)(?P<name>[a-z][^\s/>]*+){TAG_REST}>?)",
+    re.IGNORECASE | re.DOTALL | re.ASCII,
+)
+_FORMATTING = frozenset("b big em font i nobr s small strike strong tt u".split())
+# These have no content, or are closed by the next of their kind.
+_NEVER_NESTED = frozenset(
+    "a area base body br col dd dt embed frame head hr html img input li link meta option p param "
+    "source tbody td th thead tr track wbr".split()
+)
+_DRAWING = frozenset("circle ellipse line path polygon polyline rect stop use".split())
+_MAX_OPEN_CODE = 2  # The parser reopens `code` as it does formatting, but it means something.
+
+
+def flattened(markup: str) -> str:
+    """The markup with all its text and links, nested no deeper than `MAX_DEPTH`."""
+    tags = surplus = peak = 0
+    for start in range(0, len(markup), _STRIDE):
+        brackets = markup.count("<", start, start + _STRIDE)
+        tags += brackets
+        surplus += brackets - 2 * markup.count("</", start, start + _STRIDE + 1)
+        surplus = max(surplus, 0)
+        peak = max(peak, surplus)
+    if tags > MAX_TAGS:
+        raise Unreadable(f"the page has more than {MAX_TAGS:,} tags")
+    return markup if peak < _SUSPICIOUS_SURPLUS else _TAG.sub(_Flattener().rewrite, markup)
+
+
+class _Flattener:
+    def __init__(self) -> None:
+        self._depth = 0
+        self._open: Counter[str] = Counter()
+        self._dropped: Counter[str] = Counter()
+
+    def rewrite(self, tag: re.Match[str]) -> str:
+        name = (tag["name"] or "").lower()
+        if not name or name in _NEVER_NESTED:
+            return tag[0]
+        if name in _FORMATTING:
+            return ""
+        if name in _DRAWING and tag[0].endswith("/>"):
+            return " "
+        if self._keeps_end(name) if tag["closing"] else self._keeps_start(name):
+            return tag[0]
+        return "<br>" if name in BLOCK_TAGS else ""
+
+    def _keeps_start(self, name: str) -> bool:
+        if self._depth >= MAX_DEPTH or (name == "code" and self._open[name] >= _MAX_OPEN_CODE):
+            self._dropped[name] += 1
+            return False
+        self._open[name] += 1
+        self._depth += 1
+        return True
+
+    def _keeps_end(self, name: str) -> bool:
+        if self._dropped[name]:
+            self._dropped[name] -= 1
+            return False
+        if self._open[name]:
+            self._open[name] -= 1
+            self._depth -= 1
+        return True
