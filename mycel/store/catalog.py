@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, select, text
-from sqlalchemy.exc import ArgumentError, DatabaseError
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, select, text
+from sqlalchemy.exc import DatabaseError
 
 from mycel.errors import MycelError
 from mycel.node import Node
+from mycel.store.folder_mark import mark_file, mark_in, set_mark, verify_mark
 from mycel.store.schema import counters
 from mycel.store.upgrade import bring_up_to_date, is_up_to_date
 
@@ -30,11 +31,11 @@ class Catalog:
         try:
             self._prepare(node)
         except DatabaseError as error:
-            advice = (
-                "Move it away and run `mycel check --repair`" if self.is_sqlite else "Is it up?"
-            )
+            if not self.is_sqlite:
+                raise MycelError(f"Cannot open the catalog in PostgreSQL: {error.orig}") from error
             raise MycelError(
-                f"Cannot open the catalog at {self.engine.url}: {error.orig}. {advice}"
+                f"Cannot open the catalog at {self.engine.url.database}: {error.orig}. "
+                "Move it away and run `mycel check --repair`."
             ) from error
 
     def _prepare(self, node: Node) -> None:
@@ -44,13 +45,22 @@ class Catalog:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.read() as connection:
             if is_up_to_date(connection):
-                return
+                if self.is_sqlite:
+                    return
+                if mark := mark_in(connection):
+                    verify_mark(node, mark)
+                    return
         with node.lock("catalog"), self.write() as connection:
             if not self.is_sqlite:
                 connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('mycel'))"))
             bring_up_to_date(connection)
             identity = {"name": IDENTITY, "value": secrets.randbits(62)}
             connection.execute(self.insert(counters).on_conflict_do_nothing(), identity)
+            if not self.is_sqlite:
+                if mark := mark_in(connection):
+                    verify_mark(node, mark)
+                else:
+                    set_mark(node, connection)
 
     def read(self) -> Connection:
         """A connection for queries, to use in a `with` block."""
@@ -70,9 +80,9 @@ class Catalog:
             from sqlalchemy.dialects import sqlite
 
             return sqlite.insert(table)
-        from sqlalchemy.dialects import postgresql
+        from mycel.store import postgres
 
-        return postgresql.insert(table)  # type: ignore[return-value]
+        return postgres.Insert(table)  # type: ignore[return-value]
 
     def add_to_counters(self, connection: Connection, changes: Mapping[str, int]) -> None:
         """Call this last in a transaction: other writers wait for these rows until it commits."""
@@ -91,25 +101,29 @@ class Catalog:
 
 
 def _connect(node: Node) -> Engine:
-    if not node.config.catalog.url:
-        url = URL.create("sqlite", database=str(node.path / "mycel.sqlite"))
-        engine = create_engine(url, connect_args={"timeout": 120, "isolation_level": None})
-        event.listen(engine, "connect", _tune_sqlite)
-        return engine
-    try:
-        url = make_url(node.config.catalog.url)
-    except ArgumentError:
-        url = URL.create("unreadable")
-    if url.get_backend_name() not in ("postgresql", "postgres"):
-        raise MycelError("catalog.url must look like postgresql://user@host/database.")
-    try:
-        return create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
-    except ImportError as error:
-        raise MycelError('PostgreSQL needs an extra: run pip install ".[postgres]".') from error
+    file = node.path / "mycel.sqlite"
+    if node.config.catalog.url:
+        if file.exists():
+            raise MycelError(
+                f"catalog.url is set, but this node's catalog is still {file}. "
+                "Run `mycel catalog move URL`."
+            )
+        from mycel.store import postgres
+
+        return postgres.connect(node.config.catalog.url)
+    if not file.exists() and mark_file(node).exists():
+        raise MycelError(
+            "This node's catalog is in PostgreSQL, and catalog.url is not set. Set it. To go back "
+            f"to SQLite, delete {mark_file(node)} and run `mycel check --repair`."
+        )
+    url = URL.create("sqlite", database=str(file))
+    engine = create_engine(url, connect_args={"timeout": 120, "isolation_level": None})
+    event.listen(engine, "connect", _tune_sqlite)
+    return engine
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # A power cut may undo the last commits; their records are synced, and the next start adopts them.
+    # A power cut may undo the last commits. Their records are synced; the next start adopts them.
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA journal_size_limit = 16777216")
     connection.execute("PRAGMA cache_size = -16000")

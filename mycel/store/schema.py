@@ -21,9 +21,10 @@ pages = Table(
     "pages",
     metadata,
     Column("id", Id, primary_key=True),
-    Column("url", Text, nullable=False, unique=True),
+    Column("url", Text, nullable=False),
     Column("host", Text, nullable=False, index=True),
     Column("stored", Boolean, nullable=False),  # some reader has content to see
+    UniqueConstraint("url").ddl_if(dialect="sqlite"),  # postgres.py has its counterpart
     sqlite_autoincrement=True,
 )
 

@@ -42,7 +42,7 @@ def normalize(url: str, base: str | None = None) -> str | None:
     if parts is None:
         return None
     scheme, name, port, path, query = parts.groups("")
-    if name.endswith("."):
+    if name.endswith(".") or len(name) > 253:  # the longest that DNS allows
         return None
     if "%" in absolute:
         path, query = _ESCAPE.sub(_plainest, path), _ESCAPE.sub(_plainest, query)
