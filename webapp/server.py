@@ -17,11 +17,13 @@ from mycel.node import Node
 from webapp.app import create_app
 from webapp.backend import THREADS, Backend
 from webapp.listener import listen
+from webapp.metrics import counted
 from webapp.owner import remember_port
 from webapp.ratelimit import RateLimit
 
 LONGEST_QUEUE_SECONDS = 1.0
 
+_NEVER_SHED = ("/healthz", "/livez")
 _NAMES_A_VISITOR = re.compile(r"^(Invalid request|Error handling request)\b.*", re.DOTALL)
 _current = threading.local()
 
@@ -64,7 +66,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> WSGIApplication:
         """Runs in each worker after the fork, which an open index would not survive."""
         self._backend = Backend(self._node)
-        return _shedding(create_app(self._backend, self._rate_limit))
+        app = _shedding(create_app(self._backend, self._rate_limit))
+        return counted(app, lambda: _current.waited)
 
 
 class _TimingWorker(ThreadWorker):  # type: ignore[misc]
@@ -83,7 +86,7 @@ def _shedding(app: WSGIApplication) -> WSGIApplication:
     """Refusing what has waited too long costs almost nothing, so the queue cannot grow."""
 
     def answer(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        if _current.waited < LONGEST_QUEUE_SECONDS or environ["PATH_INFO"].endswith("/healthz"):
+        if _current.waited < LONGEST_QUEUE_SECONDS or environ["PATH_INFO"].endswith(_NEVER_SHED):
             return app(environ, start)
         body = b'{"error": "The node is busy. Try again in a moment."}'
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}

@@ -7,6 +7,7 @@ import click
 
 from mycel.audience import Audience
 from mycel.cli.common import AUDIENCES, pass_node, progress, tell
+from mycel.cli.dask import cluster, dask_option
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -31,9 +32,14 @@ _READERS = {
     "a cookie or credentials. Importing again with another audience changes it.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and store nothing.")
+@dask_option
 @pass_node
 def ingest_command(
-    node: "Node", paths: tuple[Path, ...], audience: Audience | None, dry_run: bool
+    node: "Node",
+    paths: tuple[Path, ...],
+    audience: Audience | None,
+    dry_run: bool,
+    dask: str | None,
 ) -> None:
     """Import WARC, ARC, WET and WACZ archives, and index their pages.
 
@@ -53,7 +59,8 @@ def ingest_command(
     try:
         with ExitStack() as stack:
             if not dry_run:
-                stack.enter_context(indexing(node, expected_pages=expected_pages(files)))
+                extractor = stack.enter_context(cluster(node, dask))
+                stack.enter_context(indexing(node, expected_pages(files), extractor=extractor))
             with Store(node) as store, progress("Megabytes read") as report:
                 job = Import(store, summary, tell, audience, dry_run)
                 job.run(files, lambda done: report(done // 10**6, megabytes or None))

@@ -1,0 +1,32 @@
+"""The `--dask` option of `reindex` and `ingest`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from mycel.index.workers import Extractor
+    from mycel.node import Node
+
+dask_option = click.option(
+    "--dask",
+    metavar="ADDRESS",
+    help="Extract text on the Dask cluster with this scheduler, such as tcp://host:8786.",
+)
+
+
+@contextmanager
+def cluster(node: "Node", address: str | None) -> Iterator["Extractor | None"]:
+    """None without an address. A running node lends its place as the indexer meanwhile."""
+    if not address:
+        yield None
+        return
+    from mycel.index.cluster import DaskWorkers
+    from mycel.index.indexer import relieving
+
+    workers = DaskWorkers(node, address)
+    workers.check()
+    with relieving(node):
+        yield workers

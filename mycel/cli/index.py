@@ -1,0 +1,50 @@
+"""`mycel index` and `mycel reindex`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, progress, tell
+from mycel.cli.dask import cluster, dask_option
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+
+
+@click.command("index")
+@pass_node
+def index_command(node: "Node") -> None:
+    """Index the pages that were stored since the last time."""
+    from mycel.index.indexer import catch_up
+
+    with progress("Indexing") as report:
+        is_indexer = catch_up(node, report)
+    if is_indexer:
+        _summarise(node)
+    else:
+        tell("Another mycel process is indexing this node, and will do the work.")
+
+
+@click.command("reindex")
+@click.option(
+    "--engine",
+    type=click.Choice(["whoosh", "tantivy"], case_sensitive=False),
+    help="The engine to build on. Default: what index.engine chooses.",
+)
+@dask_option
+@pass_node
+def reindex_command(node: "Node", engine: str | None, dask: str | None) -> None:
+    """Rebuild the index from the archive, while searches go on."""
+    from mycel.index.indexer import rebuild
+
+    with cluster(node, dask) as extractor, progress("Rebuilding") as report:
+        rebuild(node, engine, report, extractor)
+    _summarise(node)
+
+
+def _summarise(node: "Node") -> None:
+    from mycel.index.generations import summary
+
+    held = summary(node)
+    unreadable = f" {held.unreadable:,} could not be read." if held.unreadable else ""
+    click.echo(f"{held.pages:,} pages are indexed on {held.engine}.{unreadable}")

@@ -1,0 +1,59 @@
+"""`mycel status`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, plain
+
+if TYPE_CHECKING:
+    from mycel.monitoring.status import Status
+    from mycel.node import Node
+
+
+@click.command("status")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@pass_node
+def status_command(node: "Node", as_json: bool) -> None:
+    """Show how many pages are stored, indexed and waiting, and what is running."""
+    import json
+
+    import msgspec
+
+    from mycel.monitoring.status import read_status
+    from mycel.store.store import Store
+
+    with Store(node) as store:
+        status = read_status(store)
+    if as_json:
+        click.echo(json.dumps(msgspec.to_builtins(status)))
+        return
+    for label, text in _lines(status):
+        click.echo(plain(f"{label + ':':<11}{text}"))
+
+
+def _lines(status: "Status") -> Iterator[tuple[str, str]]:
+    yield "Node", f"{status.folder} (catalog in {status.catalog})"
+    counts = Counter(running.service for running in status.services)
+    names = [name if count == 1 else f"{name} ({count})" for name, count in counts.items()]
+    yield "Services", ", ".join(names) or "none running; `mycel up` starts them"
+    yield "Stored", f"{status.pages_stored:,} pages"
+    notes = [
+        status.index_queue and f"{status.index_queue:,} changes waiting",
+        status.pages_unreadable and f"{status.pages_unreadable:,} unreadable",
+        status.rebuilding and "a rebuild is unfinished",
+    ]
+    indexed = f"{status.pages_indexed:,} pages on {status.engine}"
+    yield "Indexed", ", ".join([indexed, *(note for note in notes if note)])
+    if total := sum(status.main_text_by.values()):
+        methods = Counter(status.main_text_by).most_common()
+        yield "Main text", ", ".join(f"{count / total:.1%} by {name}" for name, count in methods)
+    yield "Seeds", f"{status.seeds:,}"
+    yield "Frontier", f"{status.frontier:,} URLs to fetch"
+    yield "Fetches", f"{status.fetches:,}, of which {status.failed_fetches:,} failed"
+    if status.crawl_paused_because:
+        yield "Paused", status.crawl_paused_because
+    yield "Peers", f"{status.peers:,}"
+    yield "Disk", f"{status.disk_free_bytes / 1e9:,.1f} GB free"

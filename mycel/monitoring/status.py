@@ -1,0 +1,62 @@
+"""A node's counts and state. Nothing here takes longer as the node gains pages."""
+
+import shutil
+
+from msgspec import Struct
+
+from mycel.frontier import seeds
+from mycel.frontier.report import crawl_report
+from mycel.index import generations
+from mycel.monitoring import presence
+from mycel.peers.roster import Roster
+from mycel.store.catalog import INDEX_QUEUE, PAGES_STORED
+from mycel.store.store import Store
+
+
+class Status(Struct, frozen=True):
+    folder: str
+    catalog: str  # "sqlite" or "postgresql"
+    pages_stored: int
+    pages_indexed: int
+    pages_unreadable: int
+    index_queue: int
+    engine: str
+    rebuilding: bool
+    main_text_by: dict[str, int]  # documents, by what found their main text
+    seeds: int
+    frontier: int
+    fetches: int
+    failed_fetches: int
+    crawlers: int
+    crawl_paused_because: str | None
+    peers: int
+    disk_free_bytes: int
+    disk_bytes: int
+    services: list[presence.Running]
+
+
+def read_status(store: Store) -> Status:
+    node, catalog = store.node, store.catalog
+    index, crawl = generations.summary(node), crawl_report(store)
+    disk = shutil.disk_usage(node.warc_dir)
+    return Status(
+        folder=str(node.path),
+        catalog=catalog.engine.dialect.name,
+        pages_stored=catalog.counter(PAGES_STORED),
+        pages_indexed=index.pages,
+        pages_unreadable=index.unreadable,
+        index_queue=catalog.counter(INDEX_QUEUE),
+        engine=index.engine,
+        rebuilding=bool(generations.others(node)),
+        main_text_by={method: count for method, count in index.methods.items() if count},
+        seeds=len(seeds.list_seeds(node)),
+        frontier=crawl.frontier,
+        fetches=crawl.fetches,
+        failed_fetches=crawl.failed_fetches,
+        crawlers=crawl.crawlers,
+        crawl_paused_because=crawl.paused_because,
+        peers=len(Roster(node).peers()),
+        disk_free_bytes=disk.free,
+        disk_bytes=disk.total,
+        services=presence.running(node),
+    )
