@@ -1,0 +1,97 @@
+"""mycel crawl"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, progress, tell
+from mycel.cli.seed import DELAYS, add_seeds, audience_option, scope_option, seeds_option
+from mycel.errors import MycelError
+
+if TYPE_CHECKING:
+    from mycel.frontier.seeds import Seed
+    from mycel.node import Node
+
+_MOST_EXPLAINED = 20
+
+
+@click.command("crawl")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@seeds_option
+@scope_option
+@audience_option
+@click.option(
+    "--delay",
+    type=DELAYS,
+    metavar="SECONDS",
+    help="The pause between requests to one host, for this run. It speeds up only the sites named.",
+)
+@click.option(
+    "--max-pages", type=click.IntRange(min=1), metavar="N", help="Stop this run after N pages."
+)
+@click.option("--refresh", is_flag=True, help="Make every page due now.")
+@pass_node
+def crawl_command(
+    node: "Node",
+    urls: tuple[str, ...],
+    files: tuple[Path, ...],
+    scope: str | None,
+    audience: str | None,
+    delay: float | None,
+    max_pages: int | None,
+    refresh: bool,
+) -> None:
+    """Crawl until nothing is due, and index the pages.
+
+    The URLs are added as seeds, and only their sites are crawled. With none, every seed is. Stop
+    at any time: the next run resumes.
+    """
+    from mycel.frontier import seeds
+    from mycel.frontier.plan import Run
+
+    if (scope or audience) and not (urls or files):
+        raise click.UsageError("--scope and --audience need a URL or --seeds to apply to.")
+    named = add_seeds(node, urls, files, tell, scope=scope, audience=audience)
+    wanted = named or [seed for seed in seeds.list_seeds(node) if not seed.paused]
+    if not wanted:
+        raise MycelError("There is no active seed. Name a site, as in `mycel crawl example.org`.")
+
+    from mycel.index.indexer import indexing
+    from mycel.spiders.runner import crawl
+
+    run = Run(frozenset(seed.url for seed in named), delay, max_pages, refresh=refresh)
+    with indexing(node):
+        with progress("Crawled") as report:
+            ending = crawl(node, run, lambda pages: report(pages, max_pages))
+        click.echo(f"Crawled {ending.pages:,} page{'s' * (ending.pages != 1)}.")
+        if ending.interrupted:
+            raise KeyboardInterrupt
+    if ending.full:
+        raise MycelError(f"The crawl is paused. {ending.full} Then run it again to go on.")
+    _explain(node, wanted, ending.pages)
+
+
+def _explain(node: "Node", wanted: list["Seed"], pages: int) -> None:
+    from mycel.frontier import seeds
+    from mycel.frontier.report import crawl_report
+    from mycel.frontier.why import why_nothing_from, why_stopped
+    from mycel.store.store import Store
+
+    urls = {seed.url for seed in wanted}
+    wanted = [seed for seed in seeds.list_seeds(node) if seed.url in urls]  # with their aliases
+    with Store(node) as store:
+        barren = why_nothing_from(store, wanted)
+        stopped = why_stopped(store, [seed for seed in wanted if seed.url not in barren])
+        queued = crawl_report(store).frontier
+    notes = [f"{url} gave no page. {reason}" for url, reason in barren.items()] + stopped
+    for note in notes[:_MOST_EXPLAINED]:
+        tell(note)
+    if len(notes) > _MOST_EXPLAINED:
+        tell(f"{len(notes) - _MOST_EXPLAINED:,} more like these: see `mycel seed list`.")
+    if wanted and len(barren) == len(wanted) and not pages:
+        raise MycelError("No seed gave a page.")
+    if queued:
+        tell(f"{queued:,} URLs are still queued.")
+    elif not pages:
+        tell("Nothing was due. `--refresh` checks every page now.")

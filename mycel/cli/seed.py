@@ -1,0 +1,197 @@
+"""mycel seed"""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mycel.audience import Audience
+from mycel.cli.common import data_option, pass_node, plain, tell
+
+if TYPE_CHECKING:
+    from mycel.frontier.seeds import Seed
+    from mycel.node import Node
+
+_MOST_SHOWN = 20
+
+
+class _Delay(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if str(value).strip("+- ").lower() == "nan":
+            self.fail("nan is not a number of seconds.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+DELAYS = _Delay(0, 3600)
+
+seeds_option = click.option(
+    "--seeds",
+    "files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of seeds: a plain list, CSV, OPML or a browser's exported bookmarks.",
+)
+scope_option = click.option(
+    "--scope",
+    type=click.Choice(["site", "web", "page"], case_sensitive=False),
+    help="site (the default) stays on the seed's host, below its directory; web follows links to "
+    "other sites and needs crawl.contact; page takes that page only.",
+)
+audience_option = click.option(
+    "--audience",
+    type=click.Choice([audience.label for audience in Audience], case_sensitive=False),
+    help="Who may see these sites' pages, instead of what their address and sign-in imply.",
+)
+
+
+def add_seeds(
+    node: "Node",
+    urls: Sequence[str],
+    files: Sequence[Path],
+    say: Callable[[str], None],
+    **settings: Any,
+) -> list["Seed"]:
+    """Add what was typed and what the files hold, and say what each seed covers."""
+    from mycel.frontier import seeds
+    from mycel.frontier.seed_files import read_seed_file
+
+    for typed in urls:
+        if "/" not in typed and typed.endswith((".txt", ".csv", ".opml", ".html", ".json")):
+            raise click.UsageError(f"{typed} looks like a file. Write --seeds {typed}.")
+    wanted: list[str | Seed] = list(urls)
+    for path in files:
+        found = read_seed_file(path)
+        usable, refused = seeds.sift(node, found.seeds)
+        wanted += usable
+        _say_some([f"Skipped in {path}, {note}" for note in found.skipped + refused], tell)
+    if files and not wanted:
+        raise click.ClickException("None of those seeds can be crawled.")
+    added = seeds.add(node, wanted, **settings)
+    _say_some([f"{seed.url}: {seed.describe()}" for seed in added], say)
+    return added
+
+
+def _say_some(lines: list[str], say: Callable[[str], None]) -> None:
+    for line in lines[:_MOST_SHOWN]:
+        say(plain(line))
+    if len(lines) > _MOST_SHOWN:
+        say(f"... and {len(lines) - _MOST_SHOWN:,} more.")
+
+
+@click.group("seed")
+@data_option
+def seed_command() -> None:
+    """Choose the sites to crawl."""
+
+
+@seed_command.command("add")
+@click.argument("urls", nargs=-1, metavar="[URL]...")
+@seeds_option
+@scope_option
+@audience_option
+@click.option(
+    "--delay", type=DELAYS, metavar="SECONDS", help="The pause between requests to these hosts."
+)
+@click.option(
+    "--max-pages", type=click.IntRange(min=1), metavar="N", help="The page budget of each host."
+)
+@click.option(
+    "--max-depth",
+    "--depth",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Follow links at most N deep.",
+)
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="PATTERN",
+    help="Follow only links that match, such as '/blog/*'. May be repeated.",
+)
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="PATTERN",
+    help="Follow no link that matches. May be repeated.",
+)
+@pass_node
+def add_command(
+    node: "Node", urls: tuple[str, ...], files: tuple[Path, ...], **settings: Any
+) -> None:
+    """Add seeds, or change their settings. A running node starts on them at once."""
+    if not urls and not files:
+        raise click.UsageError("Name a URL, or a file with --seeds.")
+    add_seeds(node, urls, files, click.echo, **settings)
+
+
+@seed_command.command("list")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+@pass_node
+def list_command(node: "Node", as_json: bool) -> None:
+    """Show each seed's scope, and how its crawl stands."""
+    import msgspec
+
+    from mycel.frontier import seeds
+    from mycel.frontier.report import host_reports
+    from mycel.frontier.why import why_nothing_from
+    from mycel.store.store import Store
+    from mycel.text.urls import host_of
+
+    listed = seeds.list_seeds(node)
+    if not listed:
+        tell("There are no seeds. Add one with `mycel seed add example.org`.")
+    with Store(node) as store:
+        names = [host_of(seed.addresses[-1]) for seed in listed]
+        reports = {report.name: report for report in host_reports(store, names)}
+        barren = why_nothing_from(store, listed)
+    for seed, host in zip(listed, map(reports.get, names), strict=True):
+        if as_json:
+            state = {"host": msgspec.to_builtins(host), "problem": barren.get(seed.url)}
+            click.echo(json.dumps(msgspec.structs.asdict(seed) | state))
+            continue
+        click.echo(plain(f"{seed.url}: {seed.describe()}{' (paused)' * seed.paused}"))
+        if seed.url in barren:
+            click.echo(plain(f"    No page. {barren[seed.url]}"))
+        elif host:
+            raised = " (raised by 429s)" * (host.backoff >= host.delay > 0)
+            counts = f"{host.fetched:,} fetched, {host.queued:,} queued"
+            click.echo(f"    {counts}, delay {host.delay:g} s{raised}")
+
+
+@seed_command.command("remove")
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+@pass_node
+def remove_command(node: "Node", urls: tuple[str, ...]) -> None:
+    """Stop crawling these seeds. Their pages stay; `block` and `forget` remove pages."""
+    from mycel.frontier import seeds
+
+    for typed in urls:
+        for seed in seeds.remove(node, typed):
+            click.echo(f"Removed {seed.url}")
+
+
+@seed_command.command("pause")
+@click.argument("urls", nargs=-1, required=True, metavar="URL...")
+@click.option("--resume", is_flag=True, help="Go on where the crawl left off.")
+@pass_node
+def pause_command(node: "Node", urls: tuple[str, ...], resume: bool) -> None:
+    """Stop crawling these seeds for now."""
+    from mycel.frontier import seeds
+
+    for typed in urls:
+        for seed in seeds.pause(node, typed, paused=not resume):
+            click.echo(f"{'Resumed' if resume else 'Paused'} {seed.url}")
+
+
+@seed_command.command("reset-delay")
+@click.argument("host")
+@pass_node
+def reset_delay_command(node: "Node", host: str) -> None:
+    """Undo what replies of 429 have added to a host's delay. Nothing else does."""
+    from mycel.frontier.report import reset_backoff
+    from mycel.store.store import Store
+
+    with Store(node) as store:
+        click.echo(f"{reset_backoff(store, host)} is back at its usual delay.")

@@ -1,0 +1,160 @@
+"""Which of the links that a reply holds are worth queueing."""
+
+from collections.abc import Iterable
+
+from mycel.frontier import seeds
+from mycel.frontier.entries import SUSPECT_PENALTY, Entry, Lead, Role, Visit
+from mycel.frontier.fetch.fetcher import MOST_REDIRECTS
+from mycel.frontier.fetch.robots import Robots
+from mycel.frontier.listings import Listing
+from mycel.frontier.plan import Plan, Planner
+from mycel.frontier.seeds import Scope, Seed, area_of
+from mycel.frontier.traps import Shape, Traps, endless_because
+from mycel.store.capture import Capture
+from mycel.text.directives import Directives
+from mycel.text.links import scan_links
+from mycel.text.urls import host_of, normalize
+
+MOST_SITEMAPS = 1000  # from one robots.txt
+_MOST_REMEMBERED = 200_000
+_POPULAR_AT = frozenset({2, 4, 12, 40})  # links seen
+_LISTED_DEPTH = 2  # behind what the front page links to
+
+
+class Discovery:
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._plan = planner.plan
+        # Most links on a page were on the last page too. This spares the catalog those.
+        self._times_seen: dict[str, int] = {}
+        self._traps = Traps()
+
+    @property
+    def plan(self) -> Plan:
+        if self._plan is not self._planner.plan or len(self._times_seen) > _MOST_REMEMBERED:
+            self._plan = self._planner.plan
+            self._times_seen.clear()
+        return self._plan
+
+    def from_page(self, visit: Visit, entry: Entry, seed: Seed, capture: Capture) -> None:
+        scan = scan_links(capture.content, entry.url, capture.content_type)
+        if scan.refresh:
+            self.from_redirect(visit, entry, seed, scan.refresh)
+        if seed.scope is Scope.PAGE or Directives.NOFOLLOW in capture.directives:
+            return
+        if scan.canonical and scan.canonical != entry.url:
+            self._follow(visit, [scan.canonical], seed, entry.depth)
+        self._follow(visit, [link.url for link in scan.links if link.follow], seed, entry.depth + 1)
+        # Blogs give every post a feed of its comments; the site's own is named near the top.
+        if entry.depth <= 1:
+            self._add_listings(visit, scan.feeds, seed, hops=0)
+
+    def _follow(
+        self, visit: Visit, urls: Iterable[str], parent: Seed, depth: int, *, listed: bool = False
+    ) -> None:
+        plan, seen = self.plan, self._times_seen
+        for url in urls:
+            if times := seen.get(url):
+                seen[url] = times = times + 1
+                if times in _POPULAR_AT:
+                    visit.popular.append(url)
+                continue
+            seed = self._seed_for(url, parent)
+            if seed is None or depth > plan.max_depth(seed):
+                continue
+            # What the site lists, or the operator asked for by pattern, is not rationed.
+            trusted = (listed or seed.include) and not endless_because(url)
+            shape = Shape.ORDINARY if trusted else self._traps.judge(host_of(url), url)
+            if shape is not Shape.TRAP:
+                seen[url] = 1
+                due = depth + 1.0 + (SUSPECT_PENALTY if shape is Shape.SUSPECT else 0)
+                visit.leads.append(Lead(url, seed.url, depth, due))
+
+    def _seed_for(self, url: str, parent: Seed) -> Seed | None:
+        plan = self.plan
+        if parent.scope is not Scope.WEB and host_of(url) not in plan.on_host:
+            return None
+        seed = plan.seed_for(url, parent.url)
+        if seed is None or url in plan.excluded:
+            return None
+        if seed.scope is Scope.WEB and plan.guard.refusal_by_name(host_of(url)):
+            return None
+        return seed
+
+    def from_redirect(self, visit: Visit, entry: Entry, seed: Seed | None, target: str) -> str:
+        """Queue the target. Returns why not, or ""."""
+        if entry.hops >= MOST_REDIRECTS:
+            return f"after {MOST_REDIRECTS} redirects, no more are followed"
+        plan = self.plan
+        if target in plan.excluded or endless_because(target):
+            return "that address is excluded"
+        same_site = _without_www(target) == _without_www(entry.url)
+        start = plan.seed_at(entry.url)
+        if start and same_site:
+            self.move_seed(start, target)
+        elif entry.role == Role.PAGE and not (seed and self._seed_for(target, seed)):
+            return "that is outside the seeds' scope"
+        elif not (same_site or (seed and self._seed_for(target, seed))):
+            return "that is another site"
+        via = seed and (self._seed_for(target, seed) or seed).url
+        visit.leads.append(
+            Lead(target, via, entry.depth, entry.depth + 0.1, Role(entry.role), entry.hops + 1)
+        )
+        return ""
+
+    def move_seed(self, seed: Seed, address: str) -> None:
+        """Widen a seed to where it turned out to be, unless it is covered already."""
+        covering = self.plan.seed_for(address)
+        if covering is None or (covering.scope is Scope.PAGE and covering.url != seed.url):
+            seeds.add_alias(self._planner.node, seed.url, address)
+            self._planner.reload()
+
+    def try_plain_http(self, seed: Seed) -> str:
+        """For a seed typed without a scheme, where nothing answers on HTTPS."""
+        plain = "http" + seed.url.removeprefix("https")
+        seeds.add_alias(self._planner.node, seed.url, plain)
+        self._planner.reload()
+        return plain
+
+    def from_listing(self, visit: Visit, entry: Entry, seed: Seed, listing: Listing) -> None:
+        home = listing.home and normalize(listing.home, entry.url)
+        if home and entry.url == seed.url and seed.scope is not Scope.PAGE:
+            self.move_seed(seed, home)
+            visit.leads.append(Lead(home, seed.url, 0, 0.0))
+        urls = [url for link in listing.links if (url := normalize(link, entry.url))]
+        if listing.is_index:
+            self._add_listings(visit, urls, seed, entry.hops + 1)
+        else:
+            depth = 1 if entry.depth == 0 else _LISTED_DEPTH
+            self._follow(visit, urls, seed, depth, listed=True)
+
+    def from_robots(self, visit: Visit, origin: str, via: str | None, robots: Robots) -> None:
+        """The sitemaps that it names, or else the usual guess."""
+        named = [
+            url for link in robots.sitemaps[:MOST_SITEMAPS] if (url := normalize(link, origin))
+        ]
+        scheme, _, host = origin.partition("://")
+        for seed in self.plan.seeds_of(host, via):
+            areas = {area_of(url) for url in seed.addresses if host_of(url) == host}
+            areas = areas if areas and seed.scope is Scope.SITE else {f"{host}/"}
+            self._add_listings(
+                visit, named or [f"{scheme}://{area}sitemap.xml" for area in areas], seed, 0
+            )
+
+    def _add_listings(self, visit: Visit, urls: Iterable[str], seed: Seed, hops: int) -> None:
+        plan = self.plan
+        # A listing would put every page of a site one step from its seed.
+        if seed.scope is Scope.PAGE or plan.chosen_depth(seed) is not None or hops > MOST_REDIRECTS:
+            return
+        for url in urls:
+            on_host = plan.seeds_of(host_of(url), seed.url)
+            if (
+                on_host
+                and url not in plan.excluded
+                and not plan.guard.refusal_by_name(host_of(url))
+            ):
+                visit.leads.append(Lead(url, on_host[0].url, 1, 2.0, Role.LISTING, hops))
+
+
+def _without_www(url: str) -> str:
+    return host_of(url).removeprefix("www.")

@@ -1,0 +1,1 @@
+"""The one way that a request leaves this machine. Start reading at `fetcher.py`."""

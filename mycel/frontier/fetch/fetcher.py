@@ -1,0 +1,184 @@
+"""The only way to the web: robots.txt, then the gate, then the guarded client."""
+
+import asyncio
+import logging
+import time
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from sqlalchemy import bindparam, select
+
+from mycel.frontier.fetch.access import Access, Proxy
+from mycel.frontier.fetch.client import Ask, Client, FetchError, Reply, Trouble
+from mycel.frontier.fetch.gate import Gate
+from mycel.frontier.fetch.hosts import BREAKING_STRAIN, Host
+from mycel.frontier.fetch.robots import (
+    CACHE_SECONDS,
+    LARGEST_ROBOTS_FILE,
+    Robots,
+    decode_robots,
+    origin_of,
+)
+from mycel.frontier.plan import Planner
+from mycel.store.capture import Capture
+from mycel.store.catalog import Catalog
+from mycel.store.frontier_schema import robots_files
+from mycel.text.urls import host_of
+
+log = logging.getLogger(__name__)
+
+MOST_REDIRECTS = 5
+
+# How far each failure in a row takes a host towards being rested.
+_STRAIN = {
+    Trouble.REFUSED: BREAKING_STRAIN,
+    Trouble.UNTRUSTED: BREAKING_STRAIN,
+    Trouble.UNREACHABLE: 7,
+    Trouble.KEPT_OUT: 7,
+    Trouble.EXCESSIVE: 2,
+    Trouble.BROKEN: 1,
+}
+_STRAIN_OF_429 = 4
+_CACHED = select(robots_files.c.text, robots_files.c.fetched_at).where(
+    robots_files.c.origin == bindparam("origin")
+)
+
+
+class Fetcher:
+    """Build it inside the event loop."""
+
+    def __init__(self, planner: Planner, catalog: Catalog, access: Access) -> None:
+        self.access = access
+        self.gate = Gate(planner, catalog)
+        self._planner, self._catalog = planner, catalog
+        self._client = Client(access)
+        self._reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def fetch(self, ask: Ask) -> Reply:
+        """Raises `FetchError`, or `GateClosed` if the crawl stops first."""
+        self._refuse_early(ask.url)
+        robots = await self.robots_for(ask.url, ask.proxy)
+        if not robots.allows(ask.url):
+            raise FetchError(Trouble.FORBIDDEN, "robots.txt disallows it")
+        return await self._send(ask, judge_status=True)
+
+    def _refuse_early(self, url: str) -> None:
+        plan = self._planner.plan
+        if url in plan.excluded:
+            raise FetchError(Trouble.FORBIDDEN, "it is blocked or forgotten")
+        if host_of(url) not in self.gate.held and (
+            refusal := plan.guard.refusal_by_name(host_of(url))
+        ):
+            raise FetchError(Trouble.REFUSED, refusal)
+
+    async def _send(self, ask: Ask, *, judge_status: bool) -> Reply:
+        async with self.gate.turn(host_of(ask.url)) as host:
+            try:
+                reply = await self._client.exchange(ask, self._planner.plan.guard)
+            except FetchError as error:
+                if judge_status:
+                    self._note_failure(host, ask.url, error)
+                raise
+            capture = reply.capture
+            if capture.status in (429, 503):
+                self._slow_down(host, capture)
+            if judge_status and (capture.status == 429 or capture.status >= 500):
+                strain = _STRAIN_OF_429 if capture.status == 429 else 1
+                host.note_error(f"{ask.url}: the site answered {capture.status}", strain)
+                self.gate.save_soon(host)
+            elif judge_status:
+                host.note_success()
+        if (chosen := self._planner.plan.chosen_audience(ask.url)) is not None:
+            capture.audience = chosen
+        return reply
+
+    def _note_failure(self, host: Host, url: str, error: FetchError) -> None:
+        host.note_error(f"{url}: {error}", _STRAIN[error.trouble])
+        self.gate.save_soon(host)
+
+    def _slow_down(self, host: Host, capture: Capture) -> None:
+        if capture.status == 429:
+            host.back_off()
+            log.warning(
+                "%s answered 429, so its delay is now %g s for good.", host.name, host.delay
+            )
+        host.obey_retry_after(capture.header("retry-after").strip(), capture.header("date"))
+        self.gate.save_now(host)
+
+    def known_robots(self, host: Host, origin: str, margin: float = 0.0) -> Robots | None:
+        """The rules, if any process read them recently enough to hold `margin` seconds more."""
+        oldest = time.time() - CACHE_SECONDS + margin
+        robots = host.robots.get(origin)
+        if robots and robots.fetched_at > oldest:
+            return robots
+        with self.gate.surviving_catalog_trouble(), self._catalog.read() as connection:
+            row = connection.execute(_CACHED, {"origin": origin}).first()
+            if row and row.fetched_at > oldest:
+                return _adopt(host, origin, Robots(row.text, row.fetched_at))
+        return None
+
+    async def robots_for(self, url: str, proxy: Proxy | None, margin: float = 0.0) -> Robots:
+        name, origin = host_of(url), origin_of(url)
+        if robots := self.known_robots(await self.gate.lease(name), origin, margin):
+            return robots
+        async with self._reading.setdefault(origin, asyncio.Lock()):
+            if robots := self.known_robots(await self.gate.lease(name), origin, margin):
+                return robots
+            try:
+                text = await self._read_robots(Ask(f"{origin}/robots.txt", proxy=proxy))
+            except FetchError as error:
+                if host := self.gate.held.get(name):
+                    self._note_failure(host, f"{origin}/robots.txt", error)
+                raise
+            host = await self.gate.lease(name)
+            robots = _adopt(host, origin, Robots(text, time.time()))
+            self._remember(host, origin, text)
+            return robots
+
+    async def _read_robots(self, ask: Ask) -> str:
+        ask = replace(ask, wanted_bytes=lambda _status, _type: LARGEST_ROBOTS_FILE)
+        for hop in range(MOST_REDIRECTS + 1):
+            try:
+                if hop:
+                    self._refuse_early(ask.url)
+                capture = (await self._send(ask, judge_status=False)).capture
+            except FetchError as error:
+                if not hop and error.trouble not in (Trouble.BROKEN, Trouble.EXCESSIVE):
+                    raise
+                raise FetchError(Trouble.KEPT_OUT, f"robots.txt cannot be read: {error}") from None
+            if capture.status == 429 or capture.status >= 500:
+                message = f"robots.txt answered {capture.status}, which means keep out for now"
+                raise FetchError(Trouble.KEPT_OUT, message)
+            if capture.status < 300:
+                return decode_robots(capture.content[:LARGEST_ROBOTS_FILE])
+            if not capture.location:
+                break
+            ask = replace(ask, url=capture.location)
+        return ""  # "unavailable", which allows everything
+
+    def _remember(self, host: Host, origin: str, text: str) -> None:
+        row = {"fetched_at": time.time(), "text": text}
+        upsert = self._catalog.insert(robots_files).on_conflict_do_update(["origin"], set_=row)
+        with self.gate.surviving_catalog_trouble(), self._catalog.write() as connection:
+            connection.execute(upsert, {"origin": origin, **row})
+            if host.crawl_delay:
+                self.gate.leases.save(connection, [host])
+
+    async def follow(self, ask: Ask) -> Reply:
+        """Fetch, and follow redirects. Each hop passes robots.txt, the gate and the guard."""
+        for _ in range(MOST_REDIRECTS + 1):
+            reply = await self.fetch(ask)
+            if not (target := reply.capture.location):
+                return reply
+            ask = replace(ask, url=target)
+        raise FetchError(Trouble.EXCESSIVE, f"it redirects more than {MOST_REDIRECTS} times")
+
+    async def close(self) -> None:
+        await self._client.close()
+        self.gate.close()
+
+
+def _adopt(host: Host, origin: str, robots: Robots) -> Robots:
+    host.robots[origin] = robots
+    host.crawl_delay = max(rules.crawl_delay for rules in host.robots.values())
+    return robots

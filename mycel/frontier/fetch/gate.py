@@ -1,0 +1,181 @@
+"""The politeness gate. Every request waits here for its host's lease, turn and delay."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from mycel.errors import MycelError
+from mycel.frontier.fetch.hosts import Host
+from mycel.frontier.fetch.leases import Leases
+from mycel.frontier.plan import Planner
+from mycel.store.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+# The database is down, restarting, full or deadlocked. Trying again later is all there is to do.
+CATALOG_TROUBLE = (OperationalError, InterfaceError)
+
+_TICK_SECONDS = 0.25
+_RENEW_SECONDS = 2.0
+_SHORTEST_LEASE = 1.0
+_IDLE_SECONDS = 5.0
+
+
+class GateClosed(Exception):
+    """The crawl is stopping, and this request was never sent."""
+
+
+class Gate:
+    def __init__(self, planner: Planner, catalog: Catalog) -> None:
+        self.planner = planner
+        self.leases = Leases(planner.node, catalog, background=planner.plan.run.forever)
+        self.held: dict[str, Host] = {}
+        self.paused_because: str | None = None
+        self.is_closing: Callable[[], bool] = lambda: False
+        self._catalog = catalog
+        self._unsaved: set[Host] = set()
+        self._renewed = 0.0
+        self._complaint = ""
+        self.tick()
+        self._ticking = asyncio.create_task(self._keep_ticking())
+
+    @asynccontextmanager
+    async def turn(self, name: str) -> AsyncIterator[Host]:
+        """The body may send one request. Whatever it learns is in force before the next turn."""
+        while True:
+            host = await self.lease(name)
+            async with host.turn:
+                while (wait := self._wait_for(host)) and self.held.get(name) is host:
+                    await self._sleep(min(wait, _TICK_SECONDS))
+                if self.held.get(name) is host and (host.pinned or not host.leaving):
+                    try:
+                        yield host
+                    finally:
+                        host.last_reply = time.time()
+                    return
+            await self._sleep(_TICK_SECONDS)
+
+    def _wait_for(self, host: Host) -> float:
+        if not self.leases.valid or (self.paused_because and not host.pinned):
+            return _TICK_SECONDS
+        return max(0.0, host.ready_at - time.time())
+
+    async def lease(self, name: str) -> Host:
+        while name not in self.held:
+            with self.surviving_catalog_trouble():
+                if self.leases.valid and (host := self.leases.claim_named(name)):
+                    self.hold([host])
+                    break
+            await self._sleep(_TICK_SECONDS)
+        return self.held[name]
+
+    async def _sleep(self, seconds: float) -> None:
+        if self.is_closing():
+            raise GateClosed
+        await asyncio.sleep(seconds)
+
+    def hold(self, claimed: Iterable[Host]) -> None:
+        for host in claimed:
+            host.chosen_delay = self.planner.plan.delay(host.name)
+            self.held[host.name] = host
+            self._unsaved.add(host)
+
+    def save_soon(self, host: Host) -> None:
+        self._unsaved.add(host)
+
+    def save_now(self, host: Host) -> None:
+        """For what must survive a kill: a 429, `Retry-After` and `Crawl-delay`."""
+        self._unsaved.add(host)
+        with self.surviving_catalog_trouble():
+            self._save()
+
+    def _save(self) -> None:
+        if self._unsaved:
+            with self._catalog.write() as connection:
+                self.leases.save(connection, list(self._unsaved))
+            for host in self._unsaved:
+                host.backoff_unsaved = False
+            self._unsaved.clear()
+
+    def release(
+        self, idle: Sequence[Host], also: Callable[[Connection], object] | None = None
+    ) -> None:
+        """Give up hosts that have no request under way. `also` runs with their rows locked."""
+        if idle:
+            with self._catalog.write() as connection:
+                self.leases.save(connection, idle, release=True)
+                if also:
+                    also(connection)
+            for host in idle:
+                self._unsaved.discard(host)
+                if self.held.get(host.name) is host:
+                    del self.held[host.name]
+
+    @contextmanager
+    def surviving_catalog_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except CATALOG_TROUBLE as error:
+            self._complain(f"The catalog failed, so the crawl waits and tries again: {error.orig}")
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            log.warning("%s", complaint)
+        self._complaint = complaint
+
+    async def _keep_ticking(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            self.tick()
+
+    def tick(self) -> None:
+        self.follow_plan()
+        with self.surviving_catalog_trouble():
+            if time.time() - self._renewed >= _RENEW_SECONDS:
+                if not self.leases.renew(self.paused_because):
+                    self.held.clear()
+                self._renewed = time.time()
+            self._save()
+            if self.held:
+                self._review_leases()
+
+    def follow_plan(self) -> None:
+        before = self.planner.plan
+        try:
+            self.planner.reload()
+        except MycelError as error:
+            self._complain(f"{error} The crawl goes on as before.")
+        if self.planner.plan is not before:
+            for host in self.held.values():
+                host.chosen_delay = self.planner.plan.delay(host.name)
+                self._unsaved.add(host)
+
+    def _review_leases(self) -> None:
+        news, now, idle = self.leases.news(), time.time(), []
+        for host in self.held.values():
+            if host.backoff or host.name in news:
+                host.backoff, wanted = news.get(
+                    host.name, (0.0, False)
+                )  # the operator may reset it
+                # Each holder gets a request in, or two could pass a slow host back and forth.
+                has_had_turn = host.last_reply > host.leased_at or not host.turn.locked()
+                host.leaving = wanted and has_had_turn and now - host.leased_at > _SHORTEST_LEASE
+            if not host.pinned and not host.turn.locked():
+                unused = now - max(host.last_reply, host.leased_at) > _IDLE_SECONDS
+                if host.leaving or unused:
+                    idle.append(host)
+        self.release(idle)
+
+    def close(self) -> None:
+        self._ticking.cancel()
+        with self.surviving_catalog_trouble():
+            try:
+                self._save()
+                self.release(list(self.held.values()))
+            finally:
+                self.leases.leave()

@@ -1,0 +1,144 @@
+"""The frontier as a scheduler sees it: hand out a job, take back a visit."""
+
+import time
+
+from mycel.frontier import planting
+from mycel.frontier.entries import Role, Visit
+from mycel.frontier.fetch.fetcher import Fetcher
+from mycel.frontier.fetch.robots import origin_of
+from mycel.frontier.plan import Plan, Planner
+from mycel.frontier.queues import Queue, Queues
+from mycel.frontier.verdicts import Job, Verdicts
+from mycel.frontier.writer import Writer
+from mycel.store.capture import Source
+from mycel.store.records import DamagedRecord
+from mycel.store.store import Store
+
+ROBOTS_MARGIN = 60.0  # read robots.txt anew a little early, so it cannot expire in mid-job
+_LONGEST_OFFLINE_STRETCH = 0.05
+
+
+class Frontier:
+    def __init__(self, planner: Planner, store: Store, fetcher: Fetcher, writer: Writer) -> None:
+        self.verdicts = Verdicts(planner)
+        self.queues = Queues(store.catalog, fetcher.gate)
+        self._planner, self._store, self._fetcher, self._writer = planner, store, fetcher, writer
+        self._planted: Plan | None = None
+        self._under_way: dict[int, Queue] = {}  # by the job's id
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._under_way
+
+    @property
+    def is_running(self) -> bool:
+        gate, limit = self._fetcher.gate, self._planner.plan.run.max_pages
+        if limit is not None and self._writer.pages + len(self._under_way) >= limit:
+            return False
+        return gate.leases.valid and not gate.paused_because
+
+    @property
+    def has_work(self) -> bool:
+        run = self._planner.plan.run
+        if run.max_pages is not None and self._writer.pages >= run.max_pages:
+            return False
+        if run.forever:
+            return True
+        is_due = self.queues.by_host or self.queues.more_elsewhere or not self._writer.is_empty
+        return bool(is_due) and not self._writer.full
+
+    def tend(self) -> None:
+        """Commit what is done, follow the seeds, refill queues and lease hosts."""
+        gate = self._fetcher.gate
+        if (
+            self._writer.is_empty or (not self._writer.full and self._writer.flush())
+        ) and gate.leases.valid:
+            with gate.surviving_catalog_trouble():
+                self._follow_seeds()
+                self.queues.tend()
+
+    def _follow_seeds(self) -> None:
+        plan, before = self._planner.plan, self._planted
+        if plan is before:
+            return
+        if before is None:
+            planting.plant(self._store.catalog, plan, plan.named_hosts)
+            if plan.run.refresh:
+                planting.make_all_due(self._store.catalog, plan.claimable)
+        else:
+            changed = [
+                host for host in plan.named_hosts if plan.on_host[host] != before.on_host.get(host)
+            ]
+            planting.plant(self._store.catalog, plan, changed)
+            self.queues.start_over()
+        self._planted = plan
+
+    def next_job(self) -> Job | None:
+        """A request that may be sent now. What needs no request is settled on the way."""
+        if not self.is_running:
+            return None
+        deadline = time.monotonic() + _LONGEST_OFFLINE_STRETCH
+        while time.monotonic() < deadline and (queue := self.queues.pop_ready()):
+            step = self._next_step(queue)
+            if isinstance(step, Job):
+                self._under_way[id(step)] = queue
+                return step
+            self._keep(queue, step)
+        return None
+
+    def _next_step(self, queue: Queue) -> Job | Visit:
+        plan, host, entry = self._planner.plan, queue.host, queue.entries.popleft()
+        if entry.role == Role.LISTING:
+            on_host = plan.seeds_of(host.name, host.seed)
+            seed = plan.seed_for(entry.url, host.seed) or next(iter(on_host), None)
+        else:
+            seed = plan.seed_for(entry.url, host.seed)
+        job = Job(host, entry, seed)
+        if entry.role == Role.SUGGESTED and seed is None:
+            if self._fetcher.access.signs_in_to(entry.url):
+                return self.verdicts.set_aside(job, "it would not be fetched anonymously")
+        elif seed is None or entry.depth > plan.max_depth(seed):
+            return self.verdicts.set_aside(job, "", parked=True)
+        if entry.url in plan.excluded:
+            job.entry = entry.without_content()
+            return self.verdicts.set_aside(job, "it is blocked or forgotten")
+        if stored := queue.stand_ins.pop(entry.url, None):
+            try:
+                capture = self._store.read(stored)
+            except DamagedRecord:
+                job.entry = entry.without_content()
+            else:
+                capture.date = stored.moment
+                return self.verdicts.of_stored(job, capture, ours=stored.source == Source.CRAWL)
+        return self._after_robots(queue, job)
+
+    def _after_robots(self, queue: Queue, job: Job) -> Job | Visit:
+        origin = origin_of(job.entry.url)
+        robots = self._fetcher.known_robots(job.host, origin, ROBOTS_MARGIN)
+        if robots is None:
+            job.for_robots = True
+            return job
+        if origin not in queue.sitemaps_read:
+            queue.sitemaps_read.add(origin)
+            queue.entries.appendleft(job.entry)
+            visit = Visit(job.host.name)
+            self.verdicts.discovery.from_robots(visit, origin, job.host.seed, robots)
+            return visit
+        if not robots.allows(job.entry.url):
+            return self.verdicts.set_aside(job, "robots.txt disallows it")
+        return job
+
+    def finish(self, job: Job, visit: Visit) -> None:
+        queue = self._under_way.pop(id(job))
+        if visit.after is None:
+            queue.entries.appendleft(job.entry)
+        if job.for_robots:
+            queue.sitemaps_read.discard(origin_of(job.entry.url))
+        self._keep(queue, visit, pause=1.0 if visit.failed and visit.after is None else 0.0)
+
+    def _keep(self, queue: Queue, visit: Visit, pause: float = 0.0) -> None:
+        queue.host.fetched += visit.spends_budget
+        if visit.wants_witnesses:
+            queue.entries.clear()
+        self._writer.add(visit)
+        self.queues.put_back(queue, pause)

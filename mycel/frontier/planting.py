@@ -1,0 +1,134 @@
+"""Brings the frontier in line with the seeds, and rebuilds it from the archive if it was lost."""
+
+import time
+from collections.abc import Collection
+
+from sqlalchemy import Connection, case, select
+
+from mycel.audience import Audience
+from mycel.errors import MycelError
+from mycel.frontier import tables
+from mycel.frontier.entries import AT_ONCE, PARKED, TRIED, Lead, Role, Visit, key_of
+from mycel.frontier.fetch.guard import Guard
+from mycel.frontier.plan import Plan
+from mycel.store.capture import Source
+from mycel.store.catalog import Catalog
+from mycel.store.frontier_schema import crawl_hosts as hosts
+from mycel.store.frontier_schema import frontier, robots_files
+from mycel.store.ledger import in_batches
+from mycel.store.schema import captures, pages
+from mycel.store.store import Store
+from mycel.text.urls import host_of, normalize
+
+_UNTRIED = frontier.c.tried_at.is_(None)
+
+
+def plant(catalog: Catalog, plan: Plan, names: Collection[str]) -> None:
+    """Queue the seeds of these hosts, and give a host that was failing another chance now."""
+    for batch in in_batches(names, 200):
+        with catalog.write() as connection:
+            _plant(catalog, connection, plan, batch)
+
+
+def _plant(catalog: Catalog, connection: Connection, plan: Plan, names: list[str]) -> None:
+    now, visits = time.time(), []
+    tables.host_rows(catalog, connection, names)
+    for host in connection.execute(
+        select(hosts).where(hosts.c.name.in_(names)).order_by(hosts.c.id)
+    ).all():
+        seeds, reach = plan.on_host[host.name], plan.reach(host.name)
+        leads = []
+        if reach != host.reach:
+            _read_again(connection, host.id)
+            leads = _stored_pages(connection, plan, host.name)
+        elif host.errors:
+            failing = (
+                frontier.c.host_id == host.id,
+                frontier.c.failures > 0,
+                frontier.c.due < PARKED,
+            )
+            connection.execute(frontier.update().where(*failing).values(due=now))
+        starts = [
+            (url, seed) for seed in seeds for url in seed.addresses if host_of(url) == host.name
+        ]
+        visits.append(
+            Visit(host.name, leads=leads + [Lead(url, seed.url, 0, 0.0) for url, seed in starts])
+        )
+        fresh = {"seed": seeds[0].url, "reach": reach, "due": now, "resting_until": 0.0}
+        connection.execute(hosts.update().where(hosts.c.id == host.id), fresh)
+    tables.record(catalog, connection, visits)
+    keys = [key_of(lead.url) for visit in visits for lead in visit.leads if lead.depth == 0]
+    yielded_nothing = (
+        frontier.c.status.is_(None) | (frontier.c.status >= 400) | (frontier.c.due == PARKED)
+    )
+    due = case((_UNTRIED, 0.0), (yielded_nothing, AT_ONCE), else_=frontier.c.due)
+    for batch in in_batches(keys):
+        connection.execute(
+            frontier.update().where(frontier.c.key.in_(batch)).values(depth=0, hops=0, due=due)
+        )
+
+
+def _read_again(connection: Connection, host_id: int) -> None:
+    """Under a new scope, parked URLs get another hearing and stored pages' links are read again."""
+    affected = (frontier.c.due == PARKED) | ~_UNTRIED
+    due = case((_UNTRIED, frontier.c.depth + 1.0), else_=TRIED)
+    connection.execute(
+        frontier.update().where(frontier.c.host_id == host_id, affected).values(due=due)
+    )
+
+
+def _stored_pages(connection: Connection, plan: Plan, host: str) -> list[Lead]:
+    """Pages that we or Common Crawl fetched before, even if no link leads to them now."""
+    crawled = select(captures.c.id).where(
+        captures.c.page_id == pages.c.id,
+        captures.c.source.in_([int(Source.CRAWL), int(Source.COMMONCRAWL)]),
+        captures.c.audience != int(Audience.OWNER),
+    )
+    urls = connection.scalars(
+        select(pages.c.url).where(pages.c.host == host, pages.c.stored, crawled.exists())
+    )
+    return [
+        Lead(url, seed.url, 1, 2.0)
+        for url in urls
+        if (seed := plan.seed_for(url))
+        and plan.chosen_depth(seed) is None
+        and url not in plan.excluded
+    ]
+
+
+def make_all_due(catalog: Catalog, seeds: Collection[str] | None) -> None:
+    """For `--refresh`: every page of these seeds' hosts, and their robots.txt."""
+    with catalog.read() as connection:
+        rows = connection.execute(select(hosts.c.id, hosts.c.name, hosts.c.seed)).all()
+    for batch in in_batches([row for row in rows if seeds is None or row.seed in seeds], 50):
+        now, ids = time.time(), [row.id for row in batch]
+        origins = [f"{scheme}://{row.name}" for row in batch for scheme in ("http", "https")]
+        later = frontier.c.host_id.in_(ids), frontier.c.due > now, frontier.c.due < PARKED
+        with catalog.write() as connection:
+            connection.execute(frontier.update().where(*later).values(due=now))
+            connection.execute(
+                hosts.update().where(hosts.c.id.in_(ids)).values(due=now, resting_until=0.0)
+            )
+            connection.execute(robots_files.delete().where(robots_files.c.origin.in_(origins)))
+
+
+def suggest(store: Store, url: str) -> bool:
+    """Queue one public page for the anonymous crawler. False if it is excluded or already known.
+
+    Its links are not followed, and nothing records who suggested it.
+    """
+    address = normalize(url)
+    if address is None:
+        raise MycelError(f"{url[:200]!r} is not a web address.")
+    host = host_of(address)
+    if store.exclusions.excludes(address) or Guard((), lambda _: False).refusal_by_name(host):
+        return False
+    with store.catalog.write() as connection:
+        if tables.entry_for(connection, address):
+            return False
+        tables.record(
+            store.catalog,
+            connection,
+            [Visit(host, leads=[Lead(address, None, 1, 1.0, Role.SUGGESTED)])],
+        )
+    return True

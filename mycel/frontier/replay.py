@@ -1,0 +1,49 @@
+"""Stored captures that can stand in for a request.
+
+So a lost frontier is rebuilt without the network, a wider scope finds the links that it had passed
+over, and a page that a peer or Common Crawl fetched lately is put off until it is due.
+"""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from mycel.audience import Audience
+from mycel.frontier.entries import TRIED, Entry, Role
+from mycel.frontier.plan import Plan
+from mycel.frontier.verdicts import DAY
+from mycel.store import ledger
+from mycel.store.capture import Outcome, Source
+from mycel.store.versions import Stored, newest_per_slot
+
+
+def stand_ins(connection: Connection, plan: Plan, entries: Sequence[Entry]) -> dict[str, Stored]:
+    urls = [entry.url for entry in entries if entry.due <= TRIED and entry.role != Role.LISTING]
+    if plan.run.refresh or not urls:
+        return {}
+    ids = ledger.page_ids(connection, urls)
+    histories = ledger.histories(connection, ids.values())
+    return {
+        url: stored
+        for url, page_id in ids.items()
+        if (stored := _best(plan, url, newest_per_slot(histories[page_id])))
+    }
+
+
+def _best(plan: Plan, url: str, deciding: list[Stored]) -> Stored | None:
+    if ours := [stored for stored in deciding if stored.source == Source.CRAWL]:
+        chosen, latest = plan.chosen_audience(url), ours[-1]
+        if chosen is not None:
+            return latest if latest.audience == chosen else None
+        return latest if latest.audience != Audience.OWNER or plan.config.credentials else None
+    now = time.time()
+    for stored in reversed(deciding):
+        is_recent = 0 <= now - stored.moment.timestamp() < plan.config.revisit_days * DAY
+        if (
+            stored.source in (Source.PEER, Source.COMMONCRAWL)
+            and stored.outcome == Outcome.CONTENT
+            and is_recent
+        ):
+            return stored
+    return None

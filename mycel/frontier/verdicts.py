@@ -1,0 +1,271 @@
+"""What a reply, or the lack of one, means for its URL and when to come back."""
+
+import time
+from dataclasses import dataclass, replace
+
+from mycel.audience import Audience
+from mycel.frontier.discovery import Discovery
+from mycel.frontier.entries import AT_ONCE, PARKED, Entry, Lead, Role, Visit
+from mycel.frontier.fetch.access import Proxy
+from mycel.frontier.fetch.client import Ask, FetchError, Trouble
+from mycel.frontier.fetch.hosts import Host
+from mycel.frontier.listings import LARGEST_LISTING, Listing, read_listing
+from mycel.frontier.outages import Outages, Verdict
+from mycel.frontier.plan import Planner
+from mycel.frontier.seeds import Seed
+from mycel.store.capture import MAX_CONTENT_BYTES, Capture, Note, Outcome
+from mycel.text.directives import Directives
+from mycel.text.media import Kind, kind_of
+
+DAY = 86_400.0
+QUICK_RETRIES = 2
+_PAGE_INTERVALS = 3600.0, 90 * DAY
+_LISTING_INTERVALS = 900.0, 7 * DAY
+_LARGEST_ERROR_PAGE = 64 * 1024
+_SECOND_LOOK_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Job:
+    """One request to make: for an entry, or for the robots.txt that must come before it."""
+
+    host: Host
+    entry: Entry
+    seed: Seed | None
+    for_robots: bool = False
+
+    def ask(self, headers: dict[str, str], proxy: Proxy | None) -> Ask:
+        if self.entry.etag:
+            headers["If-None-Match"] = self.entry.etag
+        if self.entry.last_modified:
+            headers["If-Modified-Since"] = self.entry.last_modified
+        return Ask(self.entry.url, headers, self._wanted_bytes, proxy=proxy)
+
+    def _wanted_bytes(self, status: int, content_type: str) -> int:
+        if status not in (200, 203):
+            return _LARGEST_ERROR_PAGE
+        if self.entry.role == Role.LISTING:
+            return LARGEST_LISTING
+        is_seed = self.entry.depth == 0
+        if kind_of(content_type, self.entry.url) or _may_list(content_type, is_seed):
+            return MAX_CONTENT_BYTES
+        return 0
+
+
+def _may_list(content_type: str, is_seed: bool) -> bool:
+    is_xml = "xml" in content_type.partition(";")[0][-4:].lower() and "svg" not in content_type
+    return is_xml or (is_seed and "gzip" in content_type)
+
+
+class Verdicts:
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self.discovery = Discovery(planner)
+        self._outages = Outages()
+
+    def set_aside(self, job: Job, note: str, *, parked: bool = False) -> Visit:
+        """Not fetched: for a day, or until a seed covers it."""
+        if parked:
+            after = job.entry._replace(due=PARKED)
+        else:
+            after = job.entry._replace(
+                due=time.time() + DAY, tried_at=time.time(), status=None, note=note
+            )
+        return Visit(job.host.name, job.entry, after)
+
+    def of_failure(self, job: Job, error: FetchError) -> Visit:
+        if error.trouble is Trouble.FORBIDDEN:
+            return self.set_aside(job, str(error))
+        visit = Visit(job.host.name, job.entry, requested=True, failed=True)
+        seed, url = job.seed, job.entry.url
+        if (
+            error.trouble is Trouble.UNREACHABLE
+            and seed
+            and seed.guessed_https
+            and url == seed.url
+            and not job.host.fetched
+        ):
+            visit.leads.append(Lead(self.discovery.try_plain_http(seed), seed.url, 0, 0.0))
+            visit.after = job.entry._replace(
+                due=time.time() + 90 * DAY, tried_at=time.time(), note=str(error)
+            )
+        elif not job.for_robots and error.trouble in (Trouble.BROKEN, Trouble.EXCESSIVE):
+            visit.after = _retried(
+                job.entry, None, str(error), soon=error.trouble is Trouble.BROKEN
+            )
+            visit.spends_budget = job.entry.tried_at is None
+        return visit  # otherwise the fault is the host's, and the entry keeps its place
+
+    def of_reply(self, job: Job, capture: Capture) -> Visit:
+        entry = job.entry
+        visit = Visit(job.host.name, entry, capture=capture, requested=True)
+        if capture.status in (408, 429) or capture.status >= 500:
+            visit.after, visit.failed = _retried(entry, capture.status, None, soon=True), True
+        elif capture.status == 304 and (entry.etag or entry.last_modified):
+            visit.after = self._unchanged(job, capture)
+        elif (
+            entry.digest
+            and (verdict := self._outages.judge(visit.host, capture)) is not Verdict.REAL
+        ):
+            capture.note = Note.OUTAGE
+            visit.after = self._in_outage(visit, job, capture, verdict)
+        else:
+            visit.after = self._read(visit, job, capture)
+        if visit.after.role == Role.LISTING:
+            visit.capture = None
+        elif entry.tried_at is None and not capture.location:
+            visit.spends_budget = True
+        return visit
+
+    def of_stored(self, job: Job, capture: Capture, *, ours: bool) -> Visit:
+        """A stored capture in place of a request: its links, and its date as the last visit."""
+        entry = job.entry
+        visit = Visit(
+            job.host.name, entry, spends_budget=entry.tried_at is None and not capture.location
+        )
+        after = self._read(visit, replace(job, entry=entry.without_content()), capture)
+        interval = entry.interval or self._planner.plan.config.revisit_days * DAY
+        seen = capture.date.timestamp()
+        after = after._replace(tried_at=seen, interval=interval, due=max(AT_ONCE, seen + interval))
+        visit.after, visit.capture = after if ours else after.without_content(), None
+        return visit
+
+    def _unchanged(self, job: Job, capture: Capture) -> Entry:
+        entry = job.entry
+        if entry.role == Role.LISTING:
+            return self._rescheduled(entry, 304, changed=False)
+        # A 304 has no body to show the `noarchive` that kept its page from peers.
+        chosen = self._planner.plan.chosen_audience(entry.url)
+        if chosen is None and (entry.audience, capture.audience) == (
+            Audience.VISITORS,
+            Audience.PEERS,
+        ):
+            capture.audience = Audience.VISITORS
+        if not entry.digest or (
+            capture.audience != entry.audience and Directives.NOINDEX not in capture.directives
+        ):
+            return entry.without_content()._replace(due=AT_ONCE)
+        capture.revisit_of = entry.digest
+        self._outages.note_healthy(job.host.name, entry.url)
+        after = self._rescheduled(entry, 304, changed=False)
+        return after.without_content() if capture.outcome is Outcome.NOINDEX else after
+
+    def _in_outage(self, visit: Visit, job: Job, capture: Capture, verdict: Verdict) -> Entry:
+        note = "the whole site answers like this, so it counts as an outage"
+        after = _retried(job.entry, capture.status, note, soon=False)
+        if verdict is Verdict.DOUBTED:
+            visit.wants_witnesses = self._outages.wants_witnesses(visit.host)
+            return after._replace(
+                due=time.time() + _SECOND_LOOK_SECONDS, note="this will be checked again"
+            )
+        job.host.note_error(f"{capture.url}: the site answered {capture.status}; {note}")
+        return after
+
+    def _read(self, visit: Visit, job: Job, capture: Capture) -> Entry:
+        entry, note = job.entry, None
+        if capture.location:
+            refusal = self.discovery.from_redirect(visit, entry, job.seed, capture.location)
+            note = f"it redirects to {capture.location}" + (f", and {refusal}" if refusal else "")
+        elif capture.status in (200, 203):
+            if listing := _listing_in(entry, capture):
+                return self._read_listing(visit, job, capture, listing)
+            if entry.role != Role.LISTING and capture.kind:
+                return self._read_page(visit, job, capture)
+            note = f"its type, {capture.content_type[:80] or 'unknown'}, has no text to search"
+            capture.truncated |= bool(capture.body)
+            capture.body = b""
+        after = self._rescheduled(
+            entry, capture.status, changed=entry.status != capture.status and bool(entry.digest)
+        )
+        if entry.role == Role.LISTING:  # a guess that missed
+            after = after._replace(due=time.time() + _LISTING_INTERVALS[1])
+        return after.without_content()._replace(note=note)
+
+    def _read_listing(self, visit: Visit, job: Job, capture: Capture, listing: Listing) -> Entry:
+        entry = job.entry._replace(role=Role.LISTING.value)
+        if job.seed:
+            self.discovery.from_listing(visit, entry, job.seed, listing)
+        after = self._rescheduled(entry, capture.status, changed=bool(visit.leads))
+        return _with_validators(after, capture)._replace(
+            note=f"it lists {len(listing.links):,} addresses"
+        )
+
+    def _read_page(self, visit: Visit, job: Job, capture: Capture) -> Entry:
+        entry = job.entry
+        if problem := _unreadable_because(capture):
+            visit.capture = None
+            return self._rescheduled(entry, capture.status, changed=False)._replace(note=problem)
+        if entry.digest:
+            self._outages.note_healthy(visit.host, entry.url)
+        unchanged = (capture.digest, capture.audience) == (entry.digest, entry.audience)
+        after = self._rescheduled(entry, capture.status, changed=not unchanged)
+        after = _with_validators(after, capture)._replace(
+            digest=capture.digest, audience=int(capture.audience)
+        )
+        if job.seed and not unchanged:
+            self.discovery.from_page(visit, entry, job.seed, capture)
+        if capture.header("x-robots-tag"):
+            # Its body may come back unchanged without the header, and must then be stored anew.
+            return after.without_content() if capture.outcome is Outcome.NOINDEX else after
+        if unchanged:
+            visit.capture = replace(capture, body=b"", revisit_of=capture.digest)
+        return after
+
+    def _rescheduled(self, entry: Entry, status: int, *, changed: bool) -> Entry:
+        """Sooner after a change, later after none."""
+        if entry.role == Role.LISTING:
+            (shortest, longest), first = _LISTING_INTERVALS, 3600.0
+        else:
+            (shortest, longest), first = (
+                _PAGE_INTERVALS,
+                self._planner.plan.config.revisit_days * DAY,
+            )
+        interval = entry.interval * (0.5 if changed else 1.5) if entry.interval else first
+        interval, now = min(max(interval, min(shortest, first)), max(longest, first)), time.time()
+        return entry._replace(
+            due=now + interval,
+            tried_at=now,
+            status=status,
+            note=None,
+            failures=0,
+            interval=interval,
+        )
+
+
+def _retried(entry: Entry, status: int | None, note: str | None, *, soon: bool) -> Entry:
+    failures, now = (entry.failures or 0) + 1, time.time()
+    if soon and failures <= QUICK_RETRIES:
+        wait = 0.5 * failures
+    else:
+        wait = min(600.0 * 2 ** min(max(0, failures - QUICK_RETRIES - 1), 12), 30 * DAY)
+    return entry._replace(due=now + wait, tried_at=now, status=status, note=note, failures=failures)
+
+
+def _with_validators(entry: Entry, capture: Capture) -> Entry:
+    etag, modified = (
+        value if value and value.isascii() and len(value) < 200 else None
+        for value in (capture.header("etag"), capture.header("last-modified"))
+    )
+    return entry._replace(etag=etag, last_modified=modified)
+
+
+def _listing_in(entry: Entry, capture: Capture) -> Listing | None:
+    """Known by its content. A linked text file that happens to hold URLs stays a page."""
+    if (
+        entry.role == Role.LISTING
+        or capture.kind is None
+        or (entry.depth == 0 and capture.kind is Kind.TEXT)
+    ):
+        return read_listing(capture.body)
+    if entry.depth == 0 and b"<html" not in capture.content[:1000].lower():
+        return read_listing(capture.body)
+    return None
+
+
+def _unreadable_because(capture: Capture) -> str | None:
+    encoding = capture.header("content-encoding").strip().lower()
+    if encoding in ("br", "zstd", "compress"):
+        return f"it came compressed as {encoding}, which was not asked for"
+    if capture.truncated or len(capture.content) >= MAX_CONTENT_BYTES:
+        return f"it is larger than {MAX_CONTENT_BYTES >> 20} MB"
+    return None

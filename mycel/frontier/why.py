@@ -1,0 +1,200 @@
+"""Why a URL is, or is not, in the index."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import select
+
+from mycel.audience import Audience
+from mycel.frontier import seeds, tables
+from mycel.frontier.entries import PARKED, TRIED, Entry, Role
+from mycel.frontier.fetch.hosts import PATIENCE
+from mycel.frontier.fetch.robots import Robots, origin_of
+from mycel.frontier.plan import Plan, Planner, Run
+from mycel.frontier.report import HostReport, host_reports
+from mycel.frontier.seeds import Scope, Seed
+from mycel.frontier.traps import endless_because, looks_generated
+from mycel.store.capture import Outcome, Source
+from mycel.store.frontier_schema import robots_files
+from mycel.store.schema import index_queue
+from mycel.store.store import Store
+from mycel.store.versions import Stored, newest_per_slot
+from mycel.text.urls import host_of
+
+_SOURCES = {
+    Source.CRAWL: "crawled",
+    Source.IMPORT: "captured for an imported archive",
+    Source.COMMONCRAWL: "crawled by Common Crawl",
+    Source.EXTENSION: "sent by the browser extension",
+    Source.PEER: "crawled by a peer",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    url: str
+    stored: bool  # the owner has a copy of it to search
+    reasons: list[str]  # sentences, the deciding one first
+
+
+def why(store: Store, typed: str, plan: Plan | None = None) -> Explanation:
+    plan = plan or Planner(store.node, Run()).plan
+    url = _meant(store, seeds.parse(typed))
+    if place := plan.excluded.blocked.covering(url):
+        return Explanation(url, False, [f"It is blocked as {place}."])
+    if url in plan.excluded:
+        return Explanation(url, False, ["It was erased with `mycel forget`, and stays out."])
+    with store.catalog.read() as connection:
+        entry = tables.entry_for(connection, url)
+    host = next(iter(host_reports(store, [host_of(url)], plan=plan)), None)
+    current = store.current(url, Audience.OWNER)
+    reasons = [_about_stored(store, current)] if current else _about_removed(store.history(url))
+    if entry:
+        reasons += _about_entry(plan, entry, host)
+    elif not reasons:
+        reasons.append(_why_unknown(store, plan, url, host))
+    if host and not current:
+        reasons += _about_host(host)
+    return Explanation(url, current is not None, reasons)
+
+
+def why_nothing_from(store: Store, wanted: list[Seed]) -> dict[str, str]:
+    """For each of these seeds that has been tried and has given no page, the reason."""
+    plan, found = Planner(store.node, Run()).plan, {}
+    for seed in wanted:
+        url = seed.addresses[-1]
+        for _ in range(6):  # along its redirects
+            history = newest_per_slot(store.history(url))
+            if not (history and history[-1].location and plan.seed_for(history[-1].location)):
+                break
+            url = history[-1].location
+        if store.current(url, Audience.OWNER):
+            continue
+        with store.catalog.read() as connection:
+            entry = tables.entry_for(connection, url)
+        host = next(iter(host_reports(store, [host_of(url)], plan=plan)), None)
+        if entry and host and entry.role != Role.LISTING:
+            was_tried = entry.tried_at or host.last_error
+            if was_tried and (host.fetched <= 1 or seed.scope is Scope.PAGE):
+                found[seed.url] = " ".join(why(store, url, plan).reasons)
+    return found
+
+
+def why_stopped(store: Store, wanted: list[Seed]) -> list[str]:
+    """A sentence for each of these seeds' hosts that was left with work to do."""
+    notes = []
+    for host in host_reports(store, list({host_of(seed.addresses[-1]) for seed in wanted})):
+        if host.waiting_until:
+            notes.append(
+                f"{host.name} is left alone until {_when(host.waiting_until)}. {host.last_error}."
+            )
+        elif host.queued and host.fetched >= host.budget:
+            notes.append(f"{host.name} has used its budget of {host.budget:,} pages.")
+        elif host.queued and host.delay > PATIENCE:
+            notes.append(
+                f"{host.name} may be asked only every {host.delay:g} s. `mycel up` waits that long."
+            )
+    return notes
+
+
+def _meant(store: Store, typed: Seed) -> str:
+    """An address typed without a scheme means whichever this node knows."""
+    if typed.guessed_https and not store.current(typed.url, Audience.OWNER):
+        plain = "http" + typed.url.removeprefix("https")
+        with store.catalog.read() as connection:
+            if tables.entry_for(connection, plain) or store.history(plain):
+                return plain
+    return typed.url
+
+
+def _about_stored(store: Store, stored: Stored) -> str:
+    with store.catalog.read() as connection:
+        waiting = connection.scalar(
+            select(index_queue.c.id).where(index_queue.c.page_id == stored.page_id).limit(1)
+        )
+    state = "stored, and waits for the indexer (`mycel index`)" if waiting else "in the index"
+    source, audience = _SOURCES[Source(stored.source)], Audience(stored.audience).label
+    return f"It is {state}: {source} on {_when(stored.moment.timestamp())}, audience {audience}."
+
+
+def _about_removed(history: list[Stored]) -> list[str]:
+    deciding = newest_per_slot(history)
+    if not deciding:
+        return []
+    last = deciding[-1]
+    reason = {
+        Outcome.MOVED: f"it redirected to {last.location}",
+        Outcome.NOINDEX: "it asked not to be indexed (noindex)",
+        Outcome.UNSEARCHABLE: "it had no text to search",
+    }.get(Outcome(last.outcome), f"the site answered {last.status}")
+    return [f"On {_when(last.moment.timestamp())} {reason}."]
+
+
+def _about_entry(plan: Plan, entry: Entry, host: HostReport | None) -> list[str]:
+    reasons = []
+    if entry.tried_at and (entry.note or entry.failures):
+        answer = [f"the site answered {entry.status}"] if entry.failures and entry.status else []
+        reasons.append(f"At the last try, {': '.join(filter(None, [*answer, entry.note]))}.")
+    seed = plan.seed_for(entry.url, host and host.seed)
+    if entry.due == PARKED or (seed is None and entry.role == Role.PAGE):
+        reasons.append(_why_out_of_scope(plan, entry.url))
+    elif entry.due >= TRIED:
+        reasons.append(
+            f"It is due again {'now' if entry.due <= time.time() else 'on ' + _when(entry.due)}."
+        )
+    elif host and host.fetched >= host.budget:
+        reasons.append(
+            f"Its host has used its budget of {host.budget:,} pages (`seed add --max-pages`)."
+        )
+    else:
+        reasons.append(f"It is queued at depth {entry.depth} and has not been fetched yet.")
+    return reasons
+
+
+def _about_host(host: HostReport) -> list[str]:
+    reasons = []
+    if host.last_error and host.last_error_at:
+        reasons.append(f"Its host's last error, on {_when(host.last_error_at)}: {host.last_error}.")
+    if host.waiting_until:
+        reasons.append(f"Its host is left alone until {_when(host.waiting_until)}.")
+    if host.backoff:
+        reasons.append(f"Replies of 429 have raised its host's delay to {host.backoff:g} s.")
+    return reasons
+
+
+def _why_unknown(store: Store, plan: Plan, url: str, host: HostReport | None) -> str:
+    seed = plan.seed_for(url, host and host.seed)
+    if refusal := plan.guard.refusal_by_name(host_of(url)):
+        return f"It is out of bounds: {refusal}."
+    if seed is None:
+        return _why_out_of_scope(plan, url)
+    if url in seed.addresses:
+        return "It is a seed that has not been crawled yet. Run `mycel crawl` or `mycel up`."
+    if trap := endless_because(url):
+        return f"It is taken for a trap, because {trap}."
+    with store.catalog.read() as connection:
+        text = connection.scalar(
+            select(robots_files.c.text).where(robots_files.c.origin == origin_of(url))
+        )
+    if text and not Robots(text, 0).allows(url):
+        return "Its site's robots.txt disallows it."
+    depth = plan.chosen_depth(seed)
+    within = "" if depth is None else f" within depth {depth}"
+    rationed = " It also looks like part of a calendar or faceted search, which are rationed."
+    return f"It is in the scope of {seed.url}, but no followed link{within} has led to it yet." + (
+        rationed if looks_generated(url) else ""
+    )
+
+
+def _why_out_of_scope(plan: Plan, url: str) -> str:
+    seed = next(plan.seeds_over(url), None) or next(iter(plan.on_host.get(host_of(url), ())), None)
+    if seed is None:
+        return "No seed covers it. Add one with `mycel seed add`."
+    if seed.paused:
+        return f"Its seed, {seed.url}, is paused."
+    return f"It is outside the scope of {seed.url}: {seed.describe()}."
+
+
+def _when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d at %H:%M} UTC"

@@ -1,0 +1,1 @@
+"""The Scrapy components that put every spider behind the gate and in front of the archive."""

@@ -1,0 +1,79 @@
+"""Writes WARC and the catalog."""
+
+import asyncio
+import html
+import re
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
+
+from mycel.frontier.writer import LONGEST_WAIT
+from mycel.items import PageItem, VisitItem
+from mycel.middlewares.session import Session
+from mycel.store.capture import Capture, Outcome
+from mycel.text.media import Kind
+from mycel.text.source import decode
+
+_TITLE = re.compile(r"<title[^<>]*+>([^<]*+)", re.IGNORECASE)
+_HEAD_BYTES = 65_536
+
+
+class ArchivePipeline:
+    """Commits every spider's captures in batches. Other items pass through untouched."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._session = Session.of(crawler)
+        self._items_are_read = any(
+            crawler.settings.getdict(name) for name in ("FEEDS", "ITEM_PIPELINES")
+        )
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def open_spider(self) -> None:
+        self._session.writer.flush()  # finds a full disk before the first request
+        self._flushing = asyncio.create_task(self._keep_flushing())
+
+    async def _keep_flushing(self) -> None:
+        while True:
+            await asyncio.sleep(LONGEST_WAIT / 2)
+            self._session.writer.flush_if_due()
+            self._crawler.stats.set_value(
+                "mycel/pages_stored", self._session.writer.committed_pages
+            )
+
+    def process_item(self, item: Any) -> Any:
+        if not isinstance(item, VisitItem):
+            return item
+        self._session.frontier.finish(item.job, item.visit)
+        capture = item.visit.capture
+        if capture is None or capture.outcome not in (Outcome.CONTENT, Outcome.UNCHANGED):
+            raise DropItem("not a page", log_level="DEBUG")
+        return PageItem(
+            url=capture.url,
+            status=capture.status,
+            content_type=capture.content_type,
+            title=_title_of(capture) if self._items_are_read else "",
+            depth=item.job.entry.depth,
+            fetched_at=capture.date.isoformat(),
+            size=len(capture.content),
+            digest=capture.digest,
+            audience=capture.audience.label,
+        )
+
+    def close_spider(self) -> None:
+        self._flushing.cancel()
+        self._session.writer.flush()
+        self._crawler.stats.set_value("mycel/pages_stored", self._session.writer.committed_pages)
+
+
+def _title_of(capture: Capture) -> str:
+    if capture.kind is not Kind.HTML:
+        return ""
+    title = _TITLE.search(
+        decode(capture.content[:_HEAD_BYTES], capture.url, capture.content_type).text
+    )
+    return " ".join(html.unescape(title[1]).split()) if title else ""

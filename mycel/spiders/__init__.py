@@ -1,0 +1,1 @@
+"""The `web` spider. Put your own beside it: see docs/scrapy.md."""
