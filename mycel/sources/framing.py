@@ -21,7 +21,8 @@ _MAX_HEAD = 2**16
 _MAX_BLOCK = MAX_CONTENT_BYTES + 2**20
 _WARC_START = re.compile(rb"WARC/[01]\.\d{1,2}\r?\n")
 _ARC_START = re.compile(
-    rb"(?m)^([a-z]{2,9}:\S{1,8000}+) \S{1,45} (\d{14}) (\S{1,200}) (?:[^\n]{0,999} )?(\d{1,15})\r?\n"
+    rb"(?m)^([a-z]{2,9}:\S{1,8000}+) \S{1,45} (\d{14}) (\S{1,200}) "
+    rb"(?:[^\n]{0,999} )?(\d{1,15})\r?\n"
 )
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _NEWLINES = re.compile(rb"[\r\n]*")

@@ -44,7 +44,9 @@ class Import:
         if self.dry_run:
             self._copy(files, progress)
             return
-        erase_replaced_imports(self.store)  # an interrupted change of audience may have left some
+        # Take up what an interrupted run left: records without rows, or half a change of audience.
+        self.store.shards.recover()
+        erase_replaced_imports(self.store)
         self._copy(files, progress)
         if self.summary.replaced:
             erase_replaced_imports(self.store)
@@ -76,9 +78,7 @@ class Import:
         summary, done = self.summary, 0
         for file in files:
             archive = ArchiveFile(file.path)
-            yield Record(
-                {"warc-type": "warcinfo"}, b""
-            )  # one file's label says nothing of the next
+            yield Record({"warc-type": "warcinfo"}, b"")  # ends the last file's label
             try:
                 for found in archive:
                     if isinstance(found, Damage):

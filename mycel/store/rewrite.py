@@ -41,7 +41,7 @@ def upkeep(store: Store) -> Iterator[None]:
 def rewrite(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
     """Erase those records, and their captures. Returns the bytes freed. Hold `upkeep`."""
     old = shard.path(store.node)
-    draft = old.with_name(f"{shard.sha256}.{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
+    draft = draft_for(old)
     try:
         sha256 = _copy_without(old, draft, sorted(unwanted))
         if shard.origin:
@@ -53,13 +53,18 @@ def rewrite(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
     return sum(span.length for span in unwanted)
 
 
+def draft_for(sealed: Path) -> Path:
+    """A file by this name replaces the shard as soon as that is gone."""
+    return sealed.with_name(f"{sealed.name.partition('.')[0]}.{uuid.uuid4().hex}{_DRAFT_SUFFIX}")
+
+
 def _copy_without(old: Path, draft: Path, unwanted: Sequence[Span]) -> str:
     with old.open("rb") as source, draft.open("x+b") as target:
         for span in [*unwanted, Span(old.stat().st_size, 0)]:
             while block := source.read(min(2**20, span.offset - source.tell())):
                 target.write(block)
             source.seek(span.offset + span.length)
-        _sync(target)
+        sync(target)
         sync_folder(draft.parent)
         return archive.sha256_of(target)
 
@@ -120,7 +125,7 @@ def flush_catalog(store: Store, *, wipe_log: bool = False) -> None:
             connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").all()
 
 
-def _sync(file: BinaryIO) -> None:
+def sync(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
 
@@ -128,7 +133,7 @@ def _sync(file: BinaryIO) -> None:
 def _note_lineage(path: Path, line: str) -> None:
     with path.open("ab") as file:
         file.write(f"\n{line}".encode())
-        _sync(file)
+        sync(file)
 
 
 def descendants(folder: Path, sha256: str) -> set[str]:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +39,14 @@ class Shards:
 
     def get(self, shard_id: int) -> Shard | None:
         return next(iter(self.where(shards.c.id == shard_id)), None)
+
+    def open(self, shard_id: int) -> tuple[Shard, BinaryIO]:
+        """Raises `FileNotFoundError` if the row or the file is gone."""
+        for _ in range(2):  # sealing may rename the file just as it is opened
+            if shard := self.get(shard_id):
+                with suppress(FileNotFoundError):
+                    return shard, shard.path(self._node).open("rb")
+        raise FileNotFoundError(f"Shard {shard_id} is missing.")
 
     def where(self, *conditions: object) -> list[Shard]:
         query = select(shards).where(*conditions).order_by(shards.c.id)  # type: ignore[arg-type]
@@ -132,11 +141,12 @@ class Shards:
         """Where each record ends, and its capture if it is one that may be kept."""
         try:
             for member in records.members(file):
-                yield member.offset + member.length, self._admit(member, shard)
+                yield member.offset + member.length, self.admit(member, shard)
         except DamagedRecord as error:
             log.warning("%s: %s", shard.name, error)
 
-    def _admit(self, member: records.Member, shard: Shard) -> Placed | None:
+    def admit(self, member: records.Member, shard: Shard) -> Placed | None:
+        """The record's capture, if the catalog should name it."""
         try:
             capture = records.decode(member.record, shard.label)
         except DamagedRecord as error:

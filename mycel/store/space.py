@@ -1,5 +1,6 @@
 """Whether the node has room to store more."""
 
+import errno
 import os
 import shutil
 import time
@@ -10,6 +11,13 @@ from mycel.errors import StorageFull
 from mycel.node import Node
 
 _MEASURE_EVERY_SECONDS = 5
+
+
+def is_disk_full(error: Exception) -> bool:
+    """For an error of the system or of SQLite, which calls a log that cannot grow an I/O error."""
+    name = getattr(getattr(error, "orig", None), "sqlite_errorname", "")
+    number = getattr(error, "errno", None)
+    return name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE") or number in (errno.ENOSPC, errno.EDQUOT)
 
 
 def folder_bytes(folder: Path) -> int:

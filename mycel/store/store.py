@@ -1,6 +1,5 @@
 """The one way in: every source hands its captures to `Store.add`."""
 
-import errno
 import logging
 import threading
 import time
@@ -23,7 +22,7 @@ from mycel.store.exclusions import Exclusions
 from mycel.store.ledger import Placed
 from mycel.store.records import DamagedRecord, ShardLabel
 from mycel.store.shards import Shards
-from mycel.store.space import Space
+from mycel.store.space import Space, is_disk_full
 from mycel.store.versions import Stored, microseconds, visible
 from mycel.text.urls import normalize
 
@@ -63,11 +62,18 @@ class Store:
         with self._writing:
             receipt = self.sift(captures)
             try:
-                placed = self._append(receipt.stored)
-            except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                self._keep(receipt.stored, also)
+            except (OSError, DBAPIError) as error:
+                if not is_disk_full(error):
                     raise
                 raise StorageFull(f"The disk that holds {self.node.path} is full.") from error
+            self._seal(lambda shard: shard.size >= self.node.config.storage.shard_size)
+        return receipt
+
+    def _keep(self, new: Sequence[Capture], also: Callable[[Connection], object] | None) -> None:
+        sizes = {label: shard.size for label, (_, shard) in self._open.items()}
+        try:
+            placed = self._append(new)
             if placed or also:
                 with self.catalog.write() as connection:
                     pages = ledger.record(self.catalog, connection, placed)
@@ -75,9 +81,13 @@ class Store:
                         self.shards.account_for(connection, shard_id, end)
                     if also:
                         also(connection)
-                    ledger.settle(self.catalog, connection, pages, receipt.stored)
-            self._seal(lambda shard: shard.size >= self.node.config.storage.shard_size)
-        return receipt
+                    ledger.settle(self.catalog, connection, pages, new)
+        except BaseException:
+            # A shard with records that no row names is left to recovery, as after a crash.
+            for label, (_, shard) in list(self._open.items()):
+                if shard.size != sizes.get(label):
+                    self._open.pop(label)[1].close()
+            raise
 
     def sift(self, captures: Iterable[Capture]) -> Receipt:
         """What `add` would do with these."""
@@ -178,13 +188,15 @@ class Store:
 
     def read_member(self, stored: Stored) -> bytes:
         """The record as stored: one gzip member."""
-        for _ in range(2):  # the shard may be renamed by sealing just as it is opened
-            if shard := self.shards.get(stored.shard_id):
-                try:
-                    return records.read_member(shard.path(self.node), stored.offset, stored.length)
-                except FileNotFoundError:
-                    continue
-        raise DamagedRecord("The shard that held this capture is missing. Run `mycel check`.")
+        try:
+            _, file = self.shards.open(stored.shard_id)
+        except FileNotFoundError as error:
+            raise DamagedRecord(
+                "The shard that held this capture is missing. Run `mycel check`."
+            ) from error
+        with file:
+            file.seek(stored.offset)
+            return file.read(stored.length)
 
     def read(self, stored: Stored) -> Capture:
         label = ShardLabel(Audience(stored.audience), Source(stored.source))

@@ -1,0 +1,43 @@
+"""`mycel check`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, plain, progress
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+
+
+@click.command("check")
+@click.option(
+    "--repair",
+    "repairing",
+    is_flag=True,
+    help="Put the problems right. A lost catalog or index is rebuilt from the shards.",
+)
+@pass_node
+def check_command(node: "Node", repairing: bool) -> None:
+    """Verify the archive, the catalog and the index against each other.
+
+    It reads every shard, may run beside a running node, and exits with 0 if all is sound.
+    """
+    from mycel.store.catalog import PAGES_STORED
+    from mycel.store.store import Store
+    from mycel.upkeep.check import check, repair
+
+    with Store(node) as store:
+        if repairing:
+            found, left = repair(store, progress)
+        else:
+            found = left = check(store, progress)
+        for problem in found:
+            if problem not in left:
+                click.echo(plain(f"Dealt with: {problem}"))
+        for problem in left:
+            click.echo(plain(problem))
+        if left:
+            advice = "These need your hand." if repairing else "Run `mycel check --repair`."
+            raise click.ClickException(f"Problems: {len(left):,}. {advice}")
+        click.echo(f"The node is sound. It holds {store.catalog.counter(PAGES_STORED):,} pages.")

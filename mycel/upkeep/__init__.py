@@ -1,0 +1,1 @@
+"""Erasing and checking, which reach across the store, the frontier and the index."""

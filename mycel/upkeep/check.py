@@ -1,0 +1,89 @@
+"""Checks and repairs a whole node: archive, catalog, frontier and index."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
+
+from sqlalchemy import exists, select
+from sqlalchemy.exc import DatabaseError
+
+from mycel.frontier.entries import AT_ONCE
+from mycel.index import indexer, verify
+from mycel.store import check as store_check
+from mycel.store.check import Fault, Problem
+from mycel.store.erase import erase_replaced_imports
+from mycel.store.frontier_schema import crawl_hosts, frontier
+from mycel.store.repair import repair as repair_store
+from mycel.store.rewrite import upkeep
+from mycel.store.schema import captures, pages
+from mycel.store.store import Store
+from mycel.upkeep.forget import erase_from_frontier
+
+# Given a step's name, it provides the function that is told how far that step has come.
+Steps = Callable[[str], AbstractContextManager[Callable[[int, int | None], None]]]
+
+
+class Repaired(NamedTuple):
+    found: list[str]
+    left: list[str]
+
+
+@contextmanager
+def _quietly(_name: str) -> Iterator[Callable[[int, int | None], None]]:
+    yield lambda done, total: None
+
+
+def check(store: Store, steps: Steps = _quietly) -> list[str]:
+    """Every problem, in words. What a crash leaves is finished first, as at any start."""
+    found = _store_problems(store, steps)
+    if any(problem.fault is Fault.DATABASE for problem in found):
+        return list(map(str, found))
+    return [*map(str, found), *verify.problems(store.node, store)]
+
+
+def repair(store: Store, steps: Steps = _quietly) -> Repaired:
+    found = _store_problems(store, steps)
+    words = list(map(str, found))
+    if any(problem.fault is Fault.DATABASE for problem in found):
+        return Repaired(words, words)
+    if found:
+        with upkeep(store), steps("Reading shards into the catalog") as progress:
+            repair_store(store, found, progress)
+        erase_replaced_imports(store)
+        _fetch_lost_pages_again(store)
+    if forgotten := store.exclusions.snapshot().forgotten:
+        erase_from_frontier(store, forgotten.__contains__, lambda host: True)
+    index_problems = verify.problems(store.node, store)
+    with steps("Indexing") as progress:
+        if index_problems:
+            indexer.rebuild(store.node, progress=progress)
+        else:
+            indexer.catch_up(store.node, progress)
+    words += index_problems
+    return Repaired(words, check(store, steps) if words else [])
+
+
+def _store_problems(store: Store, steps: Steps) -> list[Problem]:
+    try:
+        with upkeep(store), steps("Checking shards") as progress:
+            return list(store_check.problems(store, progress))
+    except DatabaseError as error:
+        if "malformed" not in str(error.orig):
+            raise
+        return [Problem(Fault.DATABASE)]
+
+
+def _fetch_lost_pages_again(store: Store) -> None:
+    """Without its validators the crawler asks for the whole page, and not whether it changed."""
+    is_stored = exists().where(
+        pages.c.url == frontier.c.url,
+        pages.c.stored,
+        captures.c.page_id == pages.c.id,
+        captures.c.digest == frontier.c.digest,
+    )
+    lost = frontier.c.digest.is_not(None), ~is_stored
+    afresh = dict.fromkeys(("etag", "last_modified", "digest", "audience")) | {"due": AT_ONCE}
+    with store.catalog.write() as connection:
+        their_hosts = crawl_hosts.c.id.in_(select(frontier.c.host_id).where(*lost))
+        connection.execute(crawl_hosts.update().where(their_hosts).values(due=0.0))
+        connection.execute(frontier.update().where(*lost).values(afresh))
