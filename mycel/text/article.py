@@ -29,10 +29,11 @@ def find_article(
         own - _LINK_COST * linked * (linked > own) if keep else -_LINK_COST * linked
         for own, linked, keep in zip(prose, outline.linked, kept, strict=True)
     )
-    best = max(worth[box] for box in outline.boxes)
+    worths = worth.of_each(outline.boxes)
+    best = max(worths)
     if best < _SHORTEST_ARTICLE:
         return None
-    worthy = [box for box in outline.boxes if worth[box] >= _ENOUGH_WORTH * best]
+    worthy = [b for b, w in zip(outline.boxes, worths, strict=True) if w >= _ENOUGH_WORTH * best]
     # One long paragraph is not the article if shorter ones stand beside it.
     root = min((box for box in worthy if box.size > 1 or worth[box] == best), key=lambda b: b.size)
     root = _with_its_series(root, outline, worth)
@@ -57,7 +58,8 @@ def _drop_link_lists(outline: Outline, kept: Selection, root: Box) -> None:
     length, linked = kept.sums(map(len, outline.blocks)), kept.sums(outline.linked)
     for box in outline.boxes:
         if (
-            box.tag in _GROUP_TAGS
+            root.start <= box.start < root.end
+            and box.tag in _GROUP_TAGS
             and linked[box] > _LINK_LIST_DENSITY * length[box]
             and not box.holds(root)
             and not (box.parent and box.parent.tag in ("td", "li"))

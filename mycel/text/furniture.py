@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from mycel.text.outline import Box
+from mycel.text.outline import Box, Outline
+from mycel.text.selection import Sums
 
 
 class Role(IntEnum):
@@ -16,6 +17,7 @@ class Role(IntEnum):
     MAIN = 4
 
 
+_CONTENT = Role.CONTENT  # Looking up a member is slow in a loop.
 _BY_TAG = {
     "main": Role.MAIN,
     "nav": Role.NAVIGATION,
@@ -29,15 +31,20 @@ _BY_TAG = {
     "form": Role.EXTRA,
     "label": Role.EXTRA,
 }
-_LANDMARKS = frozenset(
-    "alertdialog banner contentinfo dialog menu menubar navigation search toolbar".split()
+_BY_LANDMARK = {
+    "main": Role.MAIN,
+    "complementary": Role.EXTRA,
+} | dict.fromkeys(
+    "alertdialog banner contentinfo dialog menu menubar navigation search toolbar".split(),
+    Role.NAVIGATION,
 )
 # Whole names only: a manual gives its sections ids such as `cookies` and `sql-comment`.
 _NAVIGATION_NAME = re.compile(
     r"(?:(?:site|page|main|top|global|mobile|doc|bottom|primary)[-_]?)?"
     r"(?:nav(?:bar|igation|header|footer)?|menu(?:bar)?|footer|breadcrumbs?)|sphinxsidebar"
 )
-_WORD_BREAK = re.compile(r"[^a-zA-Z]+|(?<=[a-z])(?=[A-Z])")
+_WORD = re.compile(r"[a-z]+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _COMMENT_WORDS = frozenset("comment comments commentlist disqus respond".split())
 _EXTRA_WORDS = frozenset(
     """ad ads advert advertisement advertising author banner bio breadcrumb breadcrumbs byline
@@ -53,26 +60,37 @@ _HIDDEN_CLASSES = frozenset(["sr-only", "screen-reader-text", "visually-hidden",
 _HIDING_STYLE = re.compile(r"display: ?none|visibility: ?hidden")
 _UNNAMED_TAGS = frozenset("body html td th tr dd dt pre h1".split())
 _LONGEST_NAMES = 400
+_MENU_DENSITY = 0.7
 
 
-def role_of(box: Box) -> Role:
-    if box.tag in _UNNAMED_TAGS:
-        return Role.CONTENT
-    role = _BY_TAG.get(box.tag, Role.CONTENT)
-    attributes = box.node.attributes
-    if not attributes:
-        return role
-    landmark = attributes.get("role")
-    if landmark == "main":
-        return Role.MAIN
-    if landmark in _LANDMARKS:
-        return Role.NAVIGATION
-    if classes := attributes.get("class"):
-        role = max(role, _role_by_names(classes[:_LONGEST_NAMES]))
-    if (name := attributes.get("id")) and not _is_titled_section(box):
-        role = max(role, _role_by_names(name[:_LONGEST_NAMES]))
-    if landmark == "complementary" or _is_hidden(attributes):
-        role = max(role, Role.EXTRA)
+def find_roles(outline: Outline) -> list[tuple[Box, Role]]:
+    """The boxes that are more than plain content. The parts of a menu are not looked into."""
+    found = []
+    menu = None
+    linked, length = Sums(outline.linked), Sums(map(len, outline.blocks))
+    for box in reversed(outline.boxes):
+        if box.tag in _UNNAMED_TAGS or (menu and box.start >= menu.start):
+            continue
+        if role := _role_of(box):
+            found.append((box, role))
+            if role is Role.NAVIGATION and linked[box] > _MENU_DENSITY * length[box]:
+                menu = box
+    return found
+
+
+def _role_of(box: Box) -> Role:
+    role = _BY_TAG.get(box.tag, _CONTENT)
+    for attribute, value in box.node.attributes.items():
+        if attribute == "class" or (attribute == "id" and not _is_titled_section(box)):
+            stated = _role_by_names((value or "")[:_LONGEST_NAMES])
+        elif attribute == "role":
+            stated = _BY_LANDMARK.get(value or "", _CONTENT)
+        elif attribute == "hidden" or (attribute == "style" and _HIDING_STYLE.search(value or "")):
+            stated = Role.EXTRA
+        else:
+            continue
+        if stated > role:
+            role = stated
     return role
 
 
@@ -81,22 +99,21 @@ def _is_titled_section(box: Box) -> bool:
     return box.tag in ("section", "h2", "h3", "h4") or "sect" in (box.node.attrs.get("class") or "")
 
 
-def _is_hidden(attributes: dict[str, str | None]) -> bool:
-    style = attributes.get("style")
-    return "hidden" in attributes or bool(style and _HIDING_STYLE.search(style))
-
-
 @lru_cache(maxsize=4096)
 def _role_by_names(names: str) -> Role:
-    role = Role.CONTENT
-    for name in names.split():
-        if _NAVIGATION_NAME.fullmatch(name.lower()):
-            return Role.NAVIGATION
-        if _DESCRIBES.match(name):
-            continue
-        words = {word.lower() for word in _WORD_BREAK.split(name)}
-        if words & _COMMENT_WORDS:
-            role = Role.COMMENTS
-        elif words & _EXTRA_WORDS or name in _HIDDEN_CLASSES:
-            role = max(role, Role.EXTRA)
-    return role
+    return max(map(_role_by_name, names.split()), default=Role.CONTENT)
+
+
+@lru_cache(maxsize=8192)
+def _role_by_name(name: str) -> Role:
+    lowered = name.lower()
+    if _NAVIGATION_NAME.fullmatch(lowered):
+        return Role.NAVIGATION
+    words = _WORD.findall(name if name == lowered else _CAMEL_HUMP.sub("-", name).lower())
+    if not _COMMENT_WORDS.isdisjoint(words):
+        role = Role.COMMENTS
+    elif not _EXTRA_WORDS.isdisjoint(words) or name in _HIDDEN_CLASSES:
+        role = Role.EXTRA
+    else:
+        return Role.CONTENT
+    return Role.CONTENT if _DESCRIBES.match(name) else role

@@ -11,8 +11,8 @@ from itertools import chain
 from typing import Any
 
 _FUNCTION_WORDS = {
-    "en": "the of and to is in for that with this are be it or not by from if you which can as on an "
-    "will when has have was see all its use",
+    "en": "the of and to is in for that with this are be it or not by from if you which can as on "
+    "an will when has have was see all its use",
     "de": "der die das und ist nicht mit von den für ein eine zu auf werden wird sie im oder des",
     "fr": "le la les des et est une pour dans que qui pas sur du de un par avec vous ce en",
     "es": "el la los las de que y en es una para por con del se un como su al",
@@ -86,7 +86,7 @@ def detect_language(blocks: list[str], declared: str = "") -> str:
 def _sample(blocks: list[str]) -> str:
     """Sentences from three places, as a page may open or close in another language."""
     text = " ".join([block for block in blocks if len(block) >= _SENTENCE_LENGTH])
-    if len(text) < _SAMPLE_PART:
+    if len(text) < _SAMPLE_PART // 2:
         text = " ".join(blocks)
     if len(text) <= 3 * _SAMPLE_PART:
         return text

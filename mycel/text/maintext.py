@@ -8,7 +8,8 @@ from itertools import compress
 from typing import NamedTuple
 
 from mycel.text.article import find_article
-from mycel.text.furniture import Role, role_of
+from mycel.text.furniture import Role, find_roles
+from mycel.text.metadata import Metadata
 from mycel.text.outline import Box, Outline
 from mycel.text.selection import Selection, Sums
 
@@ -27,23 +28,23 @@ class MainText(NamedTuple):
     prose: list[str]
     """The blocks that are not code."""
     sure: bool
-    """False if no article was found, and most of the page's words were dropped even so."""
+    """False if a publication's article was not found, though the page seems to have one."""
 
 
-def main_text(outline: Outline, *, publication: bool) -> MainText:
-    roles = [(box, role) for box in outline.boxes if (role := role_of(box))]
+def main_text(outline: Outline, about: Metadata) -> MainText:
+    roles = find_roles(outline)
     mains = [box for box, role in roles if role is Role.MAIN]
     main = max(mains, key=lambda box: box.size, default=None)
     roles = [(box, role) for box, role in roles if not (main and box.holds(main))]
     unlinked = outline.unlinked
     content = _without_navigation(outline, roles, main, Sums(unlinked))
     kept, sure = None, True
-    if publication and not _is_reference(outline, content):
+    if about.publication and not _is_reference(outline, content):
         kept = find_article(outline, roles, content)
         sure = kept is not None
     if kept is None or not any(kept):
         kept = _all_content(outline, content, main, content.sums(unlinked))
-    if not sure:
+    if not sure and not about.embeds_article:
         words = sum(unlinked)
         sure = words < _MANY_CHARACTERS or kept.sums(unlinked).total > _DOUBTFUL_SHARE * words
     blocks = list(compress(outline.blocks, kept))

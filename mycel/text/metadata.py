@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import MAXYEAR, UTC, datetime
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -41,6 +41,8 @@ class Metadata:
     published: datetime | None
     publication: bool
     """Dressed for social media and search engines, as news, blogs and shops are."""
+    embeds_article: bool
+    """Its linked data holds an article's text, which a script may put on the page."""
 
 
 def read_metadata(tree: LexborHTMLParser) -> Metadata:
@@ -69,6 +71,7 @@ def read_metadata(tree: LexborHTMLParser) -> Metadata:
         canonical=next(filter(None, canonicals), None),
         published=_published(tree, meta, linked_data),
         publication=promoted and not _MANUAL_GENERATOR.search(meta.get("generator", "")),
+        embeds_article=any('"articleBody"' in data for data in linked_data),
     )
 
 
@@ -80,7 +83,7 @@ def parse_date(text: str) -> datetime | None:
         day = _DAY.match(text.strip())
         whole = day and f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}"
         return parse_date(whole) if whole and whole != text else None
-    if not _EARLIEST_YEAR <= moment.year < datetime.max.year:
+    if not _EARLIEST_YEAR <= moment.year < MAXYEAR:
         return None
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 

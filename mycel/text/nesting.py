@@ -14,7 +14,7 @@ from mycel.text.tags import NOT_MARKUP, TAG_REST
 MAX_DEPTH = 200
 MAX_TAGS = 1_000_000
 
-_SUSPICIOUS_SURPLUS = 600
+_SUSPICIOUS_SURPLUS = 1000  # of start tags over end tags; below it, parsing is cheap enough.
 _STRIDE = 8192
 _TAG = re.compile(
     rf"<(?:{NOT_MARKUP}|(?P<closing>/?)(?P<name>[a-z][^\s/>]*+){TAG_REST}>?)",

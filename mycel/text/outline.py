@@ -16,6 +16,7 @@ _UNREAD_TAGS = frozenset(
     "-comment audio canvas datalist head iframe noembed object rp rt script select style svg "
     "template textarea title video annotation annotation-xml".split()
 )
+_SPANS = frozenset(["span", "code", "em", "strong", "b", "i", "tt", "var"])
 _PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "⚓", "\uf0c1", "[source]", "[src]", "[edit]"])
 _DEEPEST = 300  # Python's own stack must outlast the walk.
 
@@ -54,79 +55,94 @@ class Outline:
 
 
 def read_outline(root: LexborNode) -> Outline:
-    """Walk the tree once. This is the hottest loop of indexing, hence the closures."""
-    outline = Outline()
-    blocks, boxes = outline.blocks, outline.boxes
-    pieces: list[str] = []
-    add = pieces.append
-    link_length = 0
-    link_end = -1
+    reader = _Reader()
+    page = Box(root, "html", None, 0)
+    reader.walk(root, page, False, 0)
+    reader.end_block(page, False)
+    page.end = len(reader.outline.blocks)
+    reader.outline.boxes.append(page)
+    return reader.outline
 
-    def end_block(owner: Box, in_link: bool) -> None:
-        nonlocal link_length, link_end
-        text = "".join(pieces)
-        pieces.clear()
-        if not text.isspace() and (text := tidy(text)):
-            blocks.append(text)
-            outline.linked.append(len(text) if in_link else min(link_length, len(text)))
-            outline.owners.append(owner)
-        link_length, link_end = 0, -1
 
-    def read_link(node: LexborNode, owner: Box, depth: int) -> None:
-        nonlocal link_length, link_end
-        if link_end == len(pieces):
-            add(" ")  # Two links that touch are set apart by their style.
-        first, block_count = len(pieces), len(blocks)
-        walk(node, owner, True, depth)
-        if len(blocks) > block_count:
-            first = 0
-        text = "".join(pieces[first:]).strip()
-        if text in _PERMALINK_MARKS:
-            del pieces[first:]
-        else:
-            link_length += len(text)
-            link_end = len(pieces)
+class _Reader:
+    """Walks the tree once. This is the hottest loop of indexing, so it makes few calls."""
 
-    def walk(parent: LexborNode, owner: Box, in_link: bool, depth: int) -> None:
+    __slots__ = ("_link_end", "_link_length", "_pieces", "outline")
+
+    def __init__(self) -> None:
+        self.outline = Outline()
+        self._pieces: list[str] = []
+        self._link_length = 0
+        self._link_end = -1
+
+    def walk(self, parent: LexborNode, owner: Box, in_link: bool, depth: int) -> None:
+        pieces = self._pieces
         if depth > _DEEPEST:
-            add(parent.text(separator=" "))
+            pieces.append(parent.text(separator=" "))
             return
         node = parent.first_child
         while node is not None:
             text = node.text_content
             if text is not None:
-                add(text)
-            elif (tag := node.tag or "") in BLOCK_TAGS or ("-" in tag and _is_component(node)):
-                if pieces:
-                    end_block(owner, in_link)
-                box = Box(node, tag, owner, len(blocks))
-                if tag == "pre" and node.css_first("br, div, p, li, td, button") is None:
-                    add(node.text())  # Highlighted code is mostly tags.
-                else:
-                    walk(node, box, in_link, depth + 1)
-                if pieces:
-                    end_block(box, in_link)
-                box.end = len(blocks)
-                if box.end > box.start:
-                    boxes.append(box)
+                if pieces or not text.isspace():
+                    pieces.append(text)
+            elif (tag := node.tag or "") in _SPANS:
+                child = node.first_child
+                if child is not None:
+                    if child.next is None and (text := child.text_content) is not None:
+                        pieces.append(text)
+                    else:
+                        self.walk(node, owner, in_link, depth + 1)
+            elif tag in BLOCK_TAGS or ("-" in tag and _is_component(node)):
+                self._read_box(node, tag, owner, in_link, depth + 2)
             elif tag == "a" and "href" in node.attrs:
-                read_link(node, owner, depth + 2)
+                self._read_link(node, owner, depth + 2)
             elif tag in ("br", "hr"):
-                end_block(owner, in_link)
+                self.end_block(owner, in_link)
             elif tag == "img":
-                add(" ")
+                pieces.append(" ")
             elif tag not in _UNREAD_TAGS:
-                walk(node, owner, in_link, depth + 1)
+                self.walk(node, owner, in_link, depth + 1)
             node = node.next
 
-    page = Box(root, "html", None, 0)
-    walk(root, page, False, 0)
-    end_block(page, False)
-    page.end = len(blocks)
-    boxes.append(page)
-    # The closures refer to each other, and would keep the whole tree until a collection.
-    del walk, read_link
-    return outline
+    def end_block(self, owner: Box, in_link: bool) -> None:
+        if text := tidy("".join(self._pieces)):
+            outline, length = self.outline, len(text)
+            outline.blocks.append(text)
+            all_linked = in_link or self._link_length > length
+            outline.linked.append(length if all_linked else self._link_length)
+            outline.owners.append(owner)
+        self._pieces.clear()
+        self._link_length, self._link_end = 0, -1
+
+    def _read_box(self, node: LexborNode, tag: str, parent: Box, in_link: bool, depth: int) -> None:
+        if self._pieces:
+            self.end_block(parent, in_link)
+        box = Box(node, tag, parent, len(self.outline.blocks))
+        if tag == "pre" and node.css_first("br, div") is None:
+            self._pieces.append(node.text())  # Highlighted code is mostly tags.
+        else:
+            self.walk(node, box, in_link, depth)
+        if self._pieces:
+            self.end_block(box, in_link)
+        box.end = len(self.outline.blocks)
+        if box.end > box.start:
+            self.outline.boxes.append(box)
+
+    def _read_link(self, node: LexborNode, owner: Box, depth: int) -> None:
+        pieces, blocks = self._pieces, self.outline.blocks
+        if self._link_end == len(pieces):
+            pieces.append(" ")  # Two links that touch are set apart by their style.
+        first, block_count = len(pieces), len(blocks)
+        self.walk(node, owner, True, depth)
+        if len(blocks) > block_count:
+            first = 0
+        text = "".join(pieces[first:]).strip()
+        if text in _PERMALINK_MARKS:
+            del pieces[first:]
+        elif text:
+            self._link_length += len(text)
+            self._link_end = len(pieces)
 
 
 def _is_component(node: LexborNode) -> bool:

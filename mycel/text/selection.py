@@ -17,6 +17,10 @@ class Sums:
     def __getitem__(self, box: Box) -> float:
         return self._running[box.end] - self._running[box.start]
 
+    def of_each(self, boxes: Iterable[Box]) -> list[float]:
+        running = self._running
+        return [running[box.end] - running[box.start] for box in boxes]
+
 
 class Selection(list[bool]):
     """For each block, whether it is still kept."""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 MAX_URL_LENGTH = 4096
 
-_PARTS = re.compile(r"(https?://)(?:[^/@]*@)?([^/]+?)\.?(:\d+)?(/[^?#]*)(?:\?([^#]*))?")
+_PARTS = re.compile(r"(https?://)(?:[^/@]*+@)?(\[[^]]++]|[^/:]++)(:\d++)?([^?#]++)(?:\?([^#]*+))?")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*", re.IGNORECASE)
@@ -42,12 +42,13 @@ def normalize(url: str, base: str | None = None) -> str | None:
     if parts is None:
         return None
     scheme, name, port, path, query = parts.groups("")
-    if name.endswith(".") or len(name) > 253:  # the longest that DNS allows
+    name = name.removesuffix(".")
+    if not name or name.endswith(".") or len(name) > 253:  # the longest that DNS allows
         return None
     if "%" in absolute:
         path, query = _ESCAPE.sub(_plainest, path), _ESCAPE.sub(_plainest, query)
-    if ";" in path:
-        path = _PATH_SESSION.sub("", path)
+    if ";" in path and _PATH_SESSION.search(path):
+        return normalize(f"{scheme}{name}{port}{_PATH_SESSION.sub('', path)}?{query}")
     if query:
         query = "&".join(p for p in query.split("&") if p and not _NOISE_PARAMETER.match(p))
     clean = f"{scheme}{name}{port}{path}{'?' if query else ''}{query}"

@@ -24,7 +24,7 @@ def read_html(source: Source, url: str) -> Page:
     if tree.root is None:
         raise Unreadable("the HTML has no root element")
     about = read_metadata(tree)
-    main = main_text(read_outline(tree.root), publication=about.publication)
+    main = main_text(read_outline(tree.root), about)
     blocks, prose, method = main.blocks, main.prose, "rules"
     if not main.sure:
         method = "trafilatura"
