@@ -61,7 +61,7 @@ class PeersConfig(Section):
         1.5, gt=0, le=30, description="Seconds that a search waits for peers' answers."
     )
     rate_limit: int = Field(
-        600, ge=0, description="Queries that each peer may send in a minute; 0 for no limit."
+        3000, ge=0, description="Queries that each peer may send in a minute; 0 for no limit."
     )
     mute_after: int = Field(
         3,

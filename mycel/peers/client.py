@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mycel.errors import MycelError
+from mycel.extras import needs
 from mycel.node import Node
 from mycel.peers import control, framing
 from mycel.peers.control import Checked, Health, PeerAnswer, Reply, State, Synced
@@ -24,7 +25,6 @@ __all__ = ["FederatedResults", "PeerClient", "PeerResult", "reach", "require_lib
 
 _PATIENCE_SECONDS = 0.5  # beyond what the service itself may take
 _CHECK_SECONDS = 25
-_INSTALL = 'Federation needs an extra: run pip install ".[peers]".'
 
 
 class ServiceDown(MycelError):
@@ -32,8 +32,10 @@ class ServiceDown(MycelError):
 
 
 def require_libp2p() -> None:
-    if find_spec("libp2p") is None:
-        raise MycelError(_INSTALL)
+    """Fail with the command that installs it, without the half second that importing it takes."""
+    with needs("peers"):
+        if find_spec("libp2p") is None:
+            raise ImportError("No module named 'libp2p'")
 
 
 class PeerClient:
@@ -52,7 +54,9 @@ class PeerClient:
 
         Without `with_local` it is a page of what peers add to the local results.
         """
-        search = FederatedSearch(searcher, self._verdicts, self._ask)
+        search = FederatedSearch(
+            searcher, self._verdicts, self._ask, self._node.config.peers.deadline
+        )
         results, claims = search.run(request, with_local=with_local)
         if claims:
             self._tell_shown(claims)
@@ -96,23 +100,20 @@ class PeerClient:
             return False
         return True
 
-    def _ask(self, request: Request, depth: int, meanwhile: Callable[[], None]) -> list[PeerAnswer]:
+    def _ask(self, question: control.AskPeers, meanwhile: Callable[[], object]) -> list[PeerAnswer]:
         peers = self._roster.peers()
         if not peers:
             return []
-        question = control.AskPeers(request.query, depth, request.by_date)
         try:
-            with self._call(
-                question, self._node.config.peers.deadline + _PATIENCE_SECONDS
-            ) as receive:
+            with self._call(question, question.seconds + _PATIENCE_SECONDS) as receive:
                 meanwhile()
                 return list(receive(control.Answers).answers)
         except ServiceDown as error:
             return [PeerAnswer(Reply(peer.id, peer.label, False, str(error))) for peer in peers]
 
     def _tell_shown(self, claims: list[Claim]) -> None:
-        with suppress(ServiceDown), self._call(control.Shown(claims), _PATIENCE_SECONDS):
-            pass
+        with suppress(ServiceDown), self._call(control.Shown(claims), _PATIENCE_SECONDS) as receive:
+            receive(control.Noted)
 
     @contextmanager
     def _call(
@@ -145,9 +146,16 @@ class PeerClient:
             connection.connect(target)
         except OSError as error:
             connection.close()
-            stopped = "This node's peer service is not running. `mycel up` starts it."
-            raise ServiceDown(stopped if find_spec("libp2p") else _INSTALL) from error
+            raise ServiceDown(_why_not_running()) from error
         return connection
+
+
+def _why_not_running() -> str:
+    try:
+        require_libp2p()
+    except MycelError as error:
+        return str(error)
+    return "This node's peer service is not running. `mycel up` starts it."
 
 
 @contextmanager

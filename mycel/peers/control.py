@@ -27,6 +27,16 @@ class State(StrEnum):
     STOPPED = "stopped"  # this node's own peer service is not running
 
 
+class Totals(Struct):
+    """Running counts for one peer, since the service started."""
+
+    answered: int = 0  # its queries that we answered
+    refused: int = 0  # its requests that we refused
+    unanswered: int = 0  # our queries that it did not answer
+    sent_bytes: int = 0
+    received_bytes: int = 0
+
+
 class Health(Struct):
     id: str
     name: str  # the id, if the operator gave no name
@@ -36,6 +46,7 @@ class Health(Struct):
     muted: bool = False
     failed_proofs: int = 0  # in the last day
     shares: bool = False  # they let us copy their shards
+    totals: Totals = field(default_factory=Totals)
 
 
 class Reply(Struct):
@@ -74,6 +85,7 @@ class AskPeers(Message, frozen=True):
     query: str
     depth: int
     by_date: bool
+    seconds: float
 
 
 class Answers(Message, frozen=True):
@@ -81,9 +93,13 @@ class Answers(Message, frozen=True):
 
 
 class Shown(Message, frozen=True):
-    """These results were put before a reader, so their proofs are due. It has no reply."""
+    """These results were put before a reader, so their proofs are due."""
 
     claims: list[Claim]
+
+
+class Noted(Message, frozen=True):
+    pass
 
 
 class Verify(Message, frozen=True):

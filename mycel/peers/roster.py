@@ -38,6 +38,10 @@ class Peer:
     def label(self) -> str:
         return self.name or self.id
 
+    @property
+    def flags(self) -> list[str]:
+        return [flag for flag in _FLAGS if getattr(self, flag)]
+
     @classmethod
     def parse(cls, line: str) -> "Peer":
         head, *name = _NAME.split(line, maxsplit=1)
@@ -48,8 +52,8 @@ class Peer:
         return cls(Address.parse(address), _checked_name("".join(name)), **chosen)
 
     def __str__(self) -> str:
-        flags = [flag for flag in _FLAGS if getattr(self, flag)]
-        return " ".join([str(self.address), *flags, *([f"name={self.name}"] if self.name else [])])
+        name = [f"name={self.name}"] if self.name else []
+        return " ".join([str(self.address), *self.flags, *name])
 
 
 class Roster:
@@ -80,8 +84,9 @@ class Roster:
     def add(
         self, address: str, name: str = "", *, pull: bool | None = None, share: bool | None = None
     ) -> Peer:
-        """Add a peer, or change one. What is not given stays as it was."""
-        parsed, name = Address.parse(address), _checked_name(name)
+        """Add a peer, or change one by address or name. What is not given stays as it was."""
+        named = [peer.address for peer in self.peers() if peer.name and peer.name == address]
+        parsed, name = named[0] if named else Address.parse(address), _checked_name(name)
         if parsed.peer_id == own_id(self._node):
             raise MycelError("That is this node's own address. Add the one that your friend sends.")
         with self._node.lock("roster"):
@@ -92,7 +97,7 @@ class Roster:
                 raise MycelError(f"Another peer is already named {name!r}.")
             old = self.get(parsed.peer_id) or Peer(parsed)
             peer = Peer(
-                parsed,
+                parsed if "/" in address else old.address,
                 name or old.name,
                 old.pull if pull is None else pull,
                 old.share if share is None else share,

@@ -1,7 +1,13 @@
-"""Merges peers' ranked lists with this node's own, trusting none of their scores."""
+"""Merges peers' ranked lists with this node's own, trusting none of their scores.
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+Each list keeps its order, since its node has read the whole pages. Which list gives the next
+result is decided here, from what can be seen of each: its URL, title and snippet.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,6 +15,23 @@ from mycel.search.results import MAX_LIMIT, Request, Result, Results
 
 if TYPE_CHECKING:
     from mycel.search.searcher import Searcher
+
+NEAR_DUPLICATE_BITS = 3
+# Each result that a list gives lowers its standing a little, so lists that look alike take turns.
+_FATIGUE = 0.95
+
+
+class Ranked(NamedTuple):
+    """The top of one node's list."""
+
+    results: Sequence[Result]
+    has_more: bool
+
+
+class Merged(NamedTuple):
+    results: list[Result]
+    has_more: bool
+    starved: bool  # a list ran out early, so the order is settled only by asking it for more
 
 
 def top_results(searcher: "Searcher", request: Request, depth: int) -> Results:
@@ -24,21 +47,89 @@ def top_results(searcher: "Searcher", request: Request, depth: int) -> Results:
 
 
 def merge(
-    searcher: "Searcher",
-    request: Request,
-    local: Sequence[Result],
-    remote: Sequence[Sequence[Result]],
+    local: Ranked,
+    remote: Sequence[Ranked],
+    judge: Callable[[Result], float],
+    wanted: int,
     *,
+    by_date: bool = False,
     with_local: bool = True,
-) -> list[Result]:
-    queues = [list(results) for results in ([local] if with_local else []) + list(remote)]
-    seen = set() if with_local else {result.url for result in local}
-    merged = []
-    while queues := [queue for queue in queues if queue]:
-        best = max(
-            queues, key=lambda q: searcher.judge(request.query, q[0].url, q[0].title, q[0].snippet)
-        ).pop(0)
-        if best.url not in seen:
-            seen.add(best.url)
-            merged.append(best)
-    return merged
+) -> Merged:
+    """The first `wanted` results. Asking for more never changes them, so paging is exact."""
+    lanes = [_Lane(ranked, judge, by_date) for ranked in ([local, *remote][not with_local :])]
+    own, shown = _Copies(local.results), _Copies(() if with_local else local.results)
+    merged: list[Result] = []
+    starved = False
+    while len(merged) < wanted and (open_lanes := [lane for lane in lanes if lane.waiting]):
+        starved |= any(lane.has_more and not lane.waiting for lane in lanes)
+        lane = max(open_lanes, key=_Lane.standing)
+        result = lane.take()
+        is_own = with_local and lane is lanes[0]
+        # A peer cannot displace our copy of a page, nor hide ours by claiming the same content.
+        if not is_own and (twin := own.of(result)):
+            result, is_own = twin, True
+        if not (shown.by_url(result) if is_own else shown.of(result)):
+            merged.append(result)
+            shown.add(result)
+    has_more = any(lane.has_more or any(not shown.of(r) for r in lane.waiting) for lane in lanes)
+    return Merged(merged, has_more, starved or (has_more and len(merged) < wanted))
+
+
+class _Lane:
+    def __init__(self, ranked: Ranked, judge: Callable[[Result], float], by_date: bool) -> None:
+        self.waiting = deque(ranked.results)
+        self.has_more = ranked.has_more
+        self._judge = judge
+        self._by_date = by_date
+        self._taken = 0
+        self._standing: tuple[float, ...] | None = None
+
+    def take(self) -> Result:
+        self._taken += 1
+        self._standing = None
+        return self.waiting.popleft()
+
+    def standing(self) -> tuple[float, ...]:
+        if self._standing is None:
+            head = self.waiting[0]
+            merit = _day(head.date) if self._by_date else self._judge(head) * _FATIGUE**self._taken
+            self._standing = -len(head.missing), merit, -self._taken
+        return self._standing
+
+
+def _day(date: str) -> int:
+    """A date as a number. One in the future counts as unknown."""
+    is_known = date and date <= datetime.now(UTC).date().isoformat()
+    return int(date.replace("-", "")) if is_known else 0
+
+
+class _Copies:
+    """Finds a result with the same URL, the same bytes or nearly the same text."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        self._exact: dict[str, Result] = {}
+        self._by_title: dict[str, list[Result]] = {}
+        for result in results:
+            self.add(result)
+
+    def add(self, result: Result) -> None:
+        for key in filter(None, (_place(result), result.digest)):
+            self._exact.setdefault(key, result)
+        if int(result.simhash or "0", 16):
+            self._by_title.setdefault(result.title, []).append(result)
+
+    def by_url(self, result: Result) -> Result | None:
+        return self._exact.get(_place(result))
+
+    def of(self, result: Result) -> Result | None:
+        bits = int(result.simhash or "0", 16)
+        alike = (
+            other
+            for other in self._by_title.get(result.title, ())
+            if (int(other.simhash, 16) ^ bits).bit_count() <= NEAR_DUPLICATE_BITS
+        )
+        return self.by_url(result) or self._exact.get(result.digest) or next(alike, None)
+
+
+def _place(result: Result) -> str:
+    return result.url.partition("://")[2]

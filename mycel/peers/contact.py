@@ -1,0 +1,94 @@
+"""What the service knows of one peer right now."""
+
+import trio
+
+from mycel.peers.allowance import Allowance
+from mycel.peers.control import State, Totals
+from mycel.peers.link import Link
+from mycel.peers.protocol import QUERY, PeerError, Ping, Pong
+from mycel.peers.roster import Peer
+
+MAX_LINKS = 4
+_HEARTBEAT_SECONDS = 3
+_SILENCE_SECONDS = 10
+
+
+class Contact:
+    def __init__(self, peer: Peer, allowance: Allowance) -> None:
+        self.peer = peer
+        self.allowance = allowance
+        self.links: list[Link] = []
+        self.pong = Pong()
+        self.round_trip: float | None = None
+        self.trouble = State.CONNECTING, ""  # why there is no link, when there is none
+        self.totals = Totals()
+        self.life = trio.CancelScope()
+        self.redial = trio.Event()
+        self.introduced = trio.Event()  # it has said whether it relays, or is known to be away
+        self._changed = trio.Event()
+
+    @property
+    def direct(self) -> Link | None:
+        return next((link for link in reversed(self.links) if not link.relayed), None)
+
+    @property
+    def best(self) -> Link | None:
+        """The newest link, as an older one may lead to a process that is gone."""
+        return self.direct or next(reversed(self.links), None)
+
+    @property
+    def is_pulled(self) -> bool:
+        return self.peer.pull and not self.peer.muted and not self.life.cancel_called
+
+    async def link(self) -> Link:
+        """A link, waiting only for a peer that is not known to be away. Raises `PeerError`."""
+        while not (link := self.best):
+            if self.trouble[0] is not State.CONNECTING:
+                self.redial.set()
+                raise PeerError(self.trouble[0].value)
+            await self._changed.wait()
+        return link
+
+    def note(self, state: State, detail: str = "") -> None:
+        self.trouble = state, detail
+        if state is not State.CONNECTING:
+            self.introduced.set()
+        self._changed.set()
+        self._changed = trio.Event()
+
+    def attach(self, link: Link) -> None:
+        self.links.append(link)
+        for surplus in self.links[:-MAX_LINKS]:
+            surplus.close()
+        self.note(State.CONNECTING)
+
+    def detach(self, link: Link) -> None:
+        self.links.remove(link)
+        self.redial.set()
+
+    def drop(self) -> None:
+        self.life.cancel()
+        self.note(State.UNREACHABLE)
+        for link in self.links:
+            link.close()
+
+    async def ping(self, link: Link, seconds: float = _SILENCE_SECONDS) -> bool:
+        """Whether the peer answers. A frozen process keeps its connections, so silence cuts it."""
+        started = trio.current_time()
+        try:
+            with trio.fail_after(seconds):
+                async with link.channel(QUERY) as channel:
+                    self.pong = await channel.ask(Ping(), Pong)
+        except trio.TooSlowError:
+            link.close()
+            return False
+        except PeerError:
+            return False
+        self.round_trip = trio.current_time() - started
+        self.introduced.set()
+        return True
+
+    async def keep_beating(self, link: Link) -> None:
+        while True:
+            await self.ping(link)
+            await trio.sleep(_HEARTBEAT_SECONDS)

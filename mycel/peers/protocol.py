@@ -1,0 +1,176 @@
+"""The messages between peers, as docs/protocols.md specifies them."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Raw, Struct, field
+
+from mycel.peers import framing
+from mycel.peers.framing import Message
+from mycel.search.results import MAX_DEPTH, MAX_QUERY_CHARACTERS, Result
+from mycel.text.urls import MAX_URL_LENGTH, normalize
+
+QUERY = "/mycel/query/1"
+SYNC = "/mycel/sync/1"
+RELAY = "/mycel/relay/1"
+
+MAX_REQUEST_BYTES = 2**15
+MAX_REPLY_BYTES = 2**21
+MAX_RECORD_BYTES = 11 * 2**20
+MAX_RANGE_BYTES = 2**22
+MAX_TITLE_CHARACTERS = 500
+MAX_SNIPPET_CHARACTERS = 1000
+CATALOG_PAGE = 1000
+
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Url = Annotated[str, Meta(max_length=MAX_URL_LENGTH)]
+Digest = Annotated[str, Meta(pattern=r"\Asha256:[A-Z2-7]{52}====\Z")]
+Short = Annotated[str, Meta(max_length=200)]
+
+
+class Code(StrEnum):
+    MALFORMED = "malformed"
+    RATE = "rate"
+    NOT_SHARED = "not_shared"
+    NOT_FOUND = "not_found"
+    NO_ROUTE = "no_route"
+    BAD_QUERY = "bad_query"
+    FAILED = "failed"
+
+
+_MEANINGS: dict[str, str] = {
+    Code.MALFORMED: "it could not read the request",
+    Code.RATE: "this node is over the peer's rate limit",
+    Code.NOT_SHARED: "it does not share shards with this node; its owner can allow that with "
+    "`mycel peers add ADDRESS --share`",
+    Code.NOT_FOUND: "it does not have that",
+    Code.NO_ROUTE: "it cannot relay to that peer",
+    Code.BAD_QUERY: "it does not accept the query",
+}
+
+
+class PeerError(Exception):
+    """An exchange with a peer came to nothing. The message is ours, never the peer's text."""
+
+
+class Refused(PeerError):
+    def __init__(self, code: str) -> None:
+        super().__init__(_MEANINGS.get(code, "it failed to answer"))
+        self.code = code
+
+
+class Refusal(Message, frozen=True):
+    code: Short
+
+
+class Ping(Message, frozen=True):
+    pass
+
+
+class Pong(Message, frozen=True):
+    relays: bool = False
+    shares: bool = False
+
+
+class Search(Message, frozen=True):
+    query: Annotated[str, Meta(max_length=MAX_QUERY_CHARACTERS)]
+    limit: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 10
+    by_date: bool = False
+
+
+class Hit(Struct):
+    url: Url
+    title: Annotated[str, Meta(max_length=MAX_TITLE_CHARACTERS)]
+    snippet: Annotated[str, Meta(max_length=MAX_SNIPPET_CHARACTERS)]
+    digest: Digest
+    highlights: Annotated[list[tuple[Count, Count]], Meta(max_length=500)] = field(
+        default_factory=list
+    )
+    date: Annotated[str, Meta(pattern=r"\A([0-9]{4}-[01][0-9]-[0-3][0-9])?\Z")] = ""
+    size: Count = 0
+    language: Annotated[str, Meta(pattern=r"\A([a-z]{2,3})?\Z")] = ""
+    simhash: Annotated[str, Meta(pattern=r"\A([0-9a-f]{16})?\Z")] = ""
+    missing: Annotated[list[Short], Meta(max_length=100)] = field(default_factory=list)
+
+
+class Hits(Message, frozen=True):
+    total: Count
+    hits: Annotated[list[Raw], Meta(max_length=MAX_DEPTH)]  # each a `Hit`, judged on its own
+    more: bool = False
+
+    def results(self, limit: int) -> list[Result]:
+        """The hits that are well-formed and lead to a web page."""
+        return [result for raw in self.hits[:limit] if (result := _as_result(raw))]
+
+
+class Prove(Message, frozen=True):
+    url: Url
+    digest: Digest
+
+
+class Data(Message, frozen=True):
+    """That many raw bytes follow the frame."""
+
+    length: Count
+
+
+class List(Message, frozen=True):
+    after: Count = 0
+    seal: bool = False
+
+
+class Offer(Struct, frozen=True):
+    cid: Short
+    size: Count
+
+
+class Catalog(Message, frozen=True):
+    shards: Annotated[list[Offer], Meta(max_length=CATALOG_PAGE)]
+    next: Count | None = None
+
+
+class Fetch(Message, frozen=True):
+    cid: Short
+    offset: Count
+    length: Annotated[int, Meta(ge=1, le=MAX_RANGE_BYTES)]
+
+
+class Connect(Message, frozen=True):
+    peer: Short
+
+
+class Incoming(Message, frozen=True):
+    pass
+
+
+class Ready(Message, frozen=True):
+    pass
+
+
+REQUESTS = {QUERY: Ping | Search | Prove, SYNC: List | Fetch, RELAY: Connect | Incoming}
+
+
+def _as_result(raw: Raw) -> Result | None:
+    try:
+        hit: Hit = framing.decode(bytes(raw), Hit)
+    except framing.BadMessage:
+        return None
+    if (url := normalize(hit.url)) is None:
+        return None
+    highlights: list[tuple[int, int]] = []
+    for start, end in hit.highlights:
+        if (highlights[-1][1] if highlights else 0) <= start < end <= len(hit.snippet):
+            highlights.append((start, end))
+    return Result(
+        url,
+        hit.title,
+        hit.snippet,
+        highlights,
+        date=hit.date,
+        size=hit.size,
+        language=hit.language,
+        digest=hit.digest,
+        simhash=hit.simhash,
+        archived=False,
+        missing=hit.missing,
+    )

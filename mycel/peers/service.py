@@ -1,0 +1,117 @@
+"""The peer service: one trio loop that holds the connections and serves both protocols."""
+
+import os
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from mycel.config.peers import Endpoint
+from mycel.errors import MycelError
+from mycel.extras import needs
+from mycel.node import Node
+from mycel.peers import control
+from mycel.peers.identity import secret_seed
+from mycel.store.store import Store
+
+with needs("peers"):
+    import trio
+    from trio_parallel import open_worker_context
+
+    from mycel.peers.contact import Contact
+    from mycel.peers.desk import Desk, listening_socket
+    from mycel.peers.dialer import Dialer
+    from mycel.peers.network import Network
+    from mycel.peers.proofs import Prover
+    from mycel.peers.pulling import keep_pulling
+    from mycel.peers.responder import Responder
+
+_LAST_PROOFS_SECONDS = 10
+_WORKER_IDLE_SECONDS = 60
+
+
+def run(node: Node) -> None:
+    """Serve until SIGTERM or SIGINT."""
+
+    async def until_signalled(_: Prover) -> None:
+        with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            await anext(aiter(signals))
+
+    try:
+        with (
+            node.lock("peers").acquire(timeout=2),
+            Store(node) as store,
+            listening_socket(control.socket_path(node)) as listener,
+        ):
+            trio.run(_serve, store, listener, until_signalled, True)
+    except filelock.Timeout as error:
+        raise MycelError(f"The peer service of {node.path} is already running.") from error
+
+
+@contextmanager
+def visiting(node: Node) -> Iterator[Path]:
+    """A service in a thread, for one command: it only dials out. This gives its socket."""
+    finished, hurry = threading.Event(), threading.Event()
+
+    async def until_finished(prover: Prover) -> None:
+        await trio.to_thread.run_sync(finished.wait)
+        with trio.move_on_after(_LAST_PROOFS_SECONDS):
+            while not (prover.is_idle or hurry.is_set()):  # noqa: ASYNC110
+                await trio.sleep(0.02)
+
+    secret_seed(node)  # a damaged key is reported here, not in the thread
+    with tempfile.TemporaryDirectory() as folder, Store(node) as store:
+        path = Path(folder, "peers.sock")
+        with listening_socket(path) as listener:
+            arguments = _serve, store, listener, until_finished, False
+            thread = threading.Thread(target=trio.run, args=arguments, daemon=True)
+            thread.start()
+            try:
+                yield path
+            except BaseException:
+                hurry.set()
+                raise
+            finally:
+                finished.set()
+                thread.join()
+
+
+async def _serve(
+    store: Store,
+    listener: socket.socket,
+    until_stopped: Callable[[Prover], Awaitable[None]],
+    resident: bool,
+) -> None:
+    node = store.node
+    workers_context = open_worker_context(_WORKER_IDLE_SECONDS, init=_yield_to_queries)
+    async with workers_context as workers, trio.open_nursery() as tasks:
+        network = Network(node, tasks)
+        dialer, responder = Dialer(network), Responder(network, store)
+        prover = Prover(node, network, workers, tasks)
+
+        async def attend(contact: Contact) -> None:
+            async with trio.open_nursery() as duties:
+                duties.start_soon(dialer.keep_connected, contact)
+                if resident:
+                    duties.start_soon(keep_pulling, node, contact, workers)
+
+        network.serve, network.on_new = responder.serve, attend
+        if resident:
+            responder.warm_up()
+            if node.config.peers.listen:
+                tasks.start_soon(network.listen, Endpoint.parse(node.config.peers.listen))
+        tasks.start_soon(network.follow_roster)
+        commands = trio.SocketListener(trio.socket.from_stdlib_socket(listener))
+        desk = Desk(node, network, dialer, prover, workers)
+        tasks.start_soon(trio.serve_listeners, desk.serve, [commands])
+        await until_stopped(prover)
+        tasks.cancel_scope.cancel()
+
+
+def _yield_to_queries() -> None:
+    os.nice(10)

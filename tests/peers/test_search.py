@@ -1,0 +1,121 @@
+"""Three honest nodes: `home` is a peer of `east` and `west`, who do not know each other."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from mycel.peers.verdicts import Verdict
+from mycel.store.exclusions import Exclusions
+from mycel.text.places import Place
+from tests.peers.nodes import join
+from tests.support import eventually, mycel, page
+
+SHARED = page("https://both.test/", "<p>A heron that both nodes keep.</p>", title="Heron")
+
+
+def birds(site, count):
+    return [
+        page(f"https://{site}.test/{n}", f"<p>A bird, number {site}{n}.</p>", title=f"{site} {n}")
+        for n in range(count)
+    ]
+
+
+@pytest.fixture(scope="module")
+def nodes(lasting_member):
+    lighthouse = page("https://east.test/l", "<p>The lighthouse keeper sleeps.</p>", title="Lamp")
+    home = lasting_member("deep/" * 30 + "home", [SHARED, *birds("home", 4)])
+    east = lasting_member("east", [SHARED, lighthouse, *birds("east", 7), *birds("spam", 6)])
+    west = lasting_member("west", birds("west", 5), listen="off")
+    join(home, east, west)
+    return SimpleNamespace(home=home, east=east, west=west)
+
+
+def test_a_remote_result_is_labelled_and_then_proved(nodes):
+    found = nodes.home.search("lighthouse keeper")
+    [result] = found.results
+    assert (result.url, result.source, found.total) == ("https://east.test/l", "east", 1)
+    assert result.snippet[slice(*result.highlights[0])].startswith("lighthouse")
+    assert [(peer.name, peer.answered) for peer in found.peers] == [("east", True), ("west", True)]
+    eventually(lambda: nodes.home.client.verdicts([result.claim])[result.claim] is Verdict.PROVED)
+    assert nodes.home.search("lighthouse keeper").results[0].verdict is Verdict.PROVED
+
+
+def test_a_node_that_only_dials_out_answers(nodes):
+    assert [result.source for result in nodes.home.search("west3").results] == ["west"]
+
+
+def test_a_query_goes_one_hop_and_is_written_nowhere(nodes):
+    assert [r.source for r in nodes.east.search("home2").results] == ["home"]
+    assert nodes.east.search("west3", correct=False).results == []
+    nodes.home.search("xylographically")
+    for member in vars(nodes).values():
+        for path in member.node.path.rglob("*"):
+            assert not path.is_file() or b"xylograph" not in path.read_bytes()
+
+
+def test_a_page_that_both_hold_is_shown_once_as_our_own(nodes):
+    assert [result.source for result in nodes.home.search("heron").results] == ["local"]
+    assert nodes.home.search("heron", with_local=False).results == []
+
+
+def test_paging_shows_every_result_once_and_none_that_is_blocked(nodes):
+    Exclusions(nodes.home.node).set_blocked(add=[Place.parse("spam.test")])
+    pages = [nodes.home.search("bird", page=number, limit=3) for number in range(1, 7)]
+    urls = [result.url for found in pages for result in found.results]
+    wanted = [*birds("home", 4), *birds("east", 7), *birds("west", 5)]
+    assert sorted(urls) == sorted(capture.url for capture in wanted)
+    assert [found.has_more for found in pages] == [True] * 5 + [False]
+
+
+def test_operators_apply_to_every_node(nodes):
+    assert {r.source for r in nodes.home.search("bird site:west.test").results} == {"west"}
+
+
+def test_a_word_that_only_a_peer_knows_is_not_corrected_away(nodes):
+    found = nodes.home.search("west1")
+    assert (found.corrected, found.suggestion) == (False, None)
+    assert [result.url for result in found.results] == ["https://west.test/1"]
+
+
+def test_commands_work_while_the_node_is_stopped(nodes, member):
+    guest = member("guest")
+    address = mycel(nodes.east.node, "id").stdout
+    mycel(guest.node, "peers", "add", address, "--name", "east")
+    refused = mycel(guest.node, "peers", "check", check=False)
+    assert (refused.returncode, "east: not added on their side" in refused.stdout) == (1, True)
+
+    nodes.east.add(guest)
+    found = json.loads(mycel(guest.node, "search", "lighthouse", "--peers", "--json").stdout)
+    assert [result["source"] for result in found["results"]] == ["east"]
+    claim = found["results"][0]["claim"]
+    assert guest.client.verdicts([claim]) == {claim: Verdict.PROVED}
+    nodes.east.roster.remove("guest")
+
+
+def test_check_tells_a_wrong_key_from_a_dead_address(nodes, member):
+    guest, absent, other = member("guest"), member("absent"), member("other")
+    guest.add(absent)
+    guest.roster.add(nodes.east.address.replace(nodes.east.id, other.id), "mistaken")
+    checked = json.loads(mycel(guest.node, "peers", "check", "--json", check=False).stdout)
+    assert [(peer["name"], peer["state"]) for peer in checked] == [
+        ("absent", "unreachable"),
+        ("mistaken", "wrong key"),
+    ]
+    assert "Connection refused" in checked[0]["detail"]
+
+
+def test_without_a_service_the_local_results_still_come(nodes, member):
+    guest = member("guest", [SHARED])
+    guest.add(nodes.east)
+    found = guest.search("heron")
+    assert [result.source for result in found.results] == ["local"]
+    assert "mycel up" in found.peers[0].problem
+
+
+def test_removing_a_peer_cuts_it_off_without_a_restart(nodes):
+    nodes.home.roster.remove("west")
+    eventually(lambda: nodes.west.states()["home"] == "not added on their side")
+    assert nodes.west.search("home2", correct=False).results == []
+    nodes.home.add(nodes.west)
+    eventually(lambda: nodes.west.search("home2", correct=False).results)
