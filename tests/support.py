@@ -2,9 +2,9 @@
 
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime, timedelta
 
+from benchmarks.harness import eventually as eventually
 from mycel.audience import Audience
 from mycel.node import Node
 from mycel.store.capture import Capture, Source
@@ -45,12 +45,3 @@ def mycel(node, *arguments, check=True, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
     assert not check or done.returncode == 0, done.stderr
     return done
-
-
-def eventually(condition, seconds=60):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return value

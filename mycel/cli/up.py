@@ -1,10 +1,12 @@
 """`mycel up`, `serve` and `service`: the node as long-running processes."""
 
+import logging
 from typing import TYPE_CHECKING
 
 import click
 
 from mycel.cli.common import pass_node, plain, tell
+from mycel.cli.seed import add_seeds
 from mycel.errors import MycelError
 
 if TYPE_CHECKING:
@@ -38,10 +40,9 @@ def up_command(node: "Node", urls: tuple[str, ...], port: int | None) -> None:
         ) from None
     with only_one:
         port = _free_port(node, port)
-        for seed in seeds.add(node, urls):
-            tell(f"Crawling {seed.url}: {seed.describe()}.")
+        add_seeds(node, urls, (), lambda line: _say(node, f"Crawling {line}"))
         if not seeds.list_seeds(node):
-            tell("Nothing to crawl yet. Add a site in the console, or with `mycel seed add URL`.")
+            _say(node, "Nothing to crawl yet. Add a site in the console, or `mycel seed add URL`.")
         _supervise(node, port, crawl=True)
 
 
@@ -66,6 +67,13 @@ def service_command(node: "Node", name: str, port: int | None, supervised: bool)
     if supervised:
         end_with_supervisor()
     run_service(node, name, port)
+
+
+def _say(node: "Node", message: str) -> None:
+    if node.config.log.format == "json":
+        logging.getLogger(__name__).info("%s", message)
+    else:
+        tell(message)
 
 
 def _free_port(node: "Node", port: int | None) -> int:
