@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from mycel.node import Node
@@ -50,7 +51,7 @@ class Excluded(NamedTuple):
 class Exclusions:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._blocked = Watched(node.path / "blocked.txt", _parse_blocked)
+        self._blocked = watch_places(node.path / "blocked.txt")
         self._forgotten = Watched(node.path / "forgotten.txt", Forgotten)
 
     def snapshot(self) -> Excluded:
@@ -83,11 +84,16 @@ def _fingerprint(target: str | Place) -> str:
     return mark + hashlib.sha256(str(target).encode()).hexdigest()[:32]
 
 
-def _parse_blocked(text: str) -> Places:
-    places = []
-    for number, line in entries(text):
-        if place := Place.parse(line):
-            places.append(place)
-        else:
-            log.warning("blocked.txt, line %d, is not a site and is ignored: %r", number, line)
-    return Places(places)
+def watch_places(path: Path) -> Watched[Places]:
+    """A file that lists sites, one to a line."""
+
+    def parse(text: str) -> Places:
+        places = []
+        for number, line in entries(text):
+            if place := Place.parse(line):
+                places.append(place)
+            else:
+                log.warning("%s, line %d, is not a site and is ignored: %r", path, number, line)
+        return Places(places)
+
+    return Watched(path, parse)

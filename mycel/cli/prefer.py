@@ -1,0 +1,37 @@
+"""`mycel prefer` and `mycel demote`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node, plain
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+    from mycel.search.preferences import Standing
+
+
+def _command(name: str, standing: "Standing", effect: str) -> click.Command:
+    @click.command(
+        name,
+        help=f"Rank SITES {effect}. With none, list the {standing} sites.\n\n"
+        "A site is a name such as example.org, which covers its subdomains, with an optional path.",
+    )
+    @click.argument("sites", nargs=-1)
+    @click.option("--remove", is_flag=True, help="Rank the sites as usual again.")
+    @pass_node
+    def command(node: "Node", sites: tuple[str, ...], remove: bool) -> None:
+        from mycel.search.preferences import Preferences
+
+        preferences = Preferences(node)
+        for site in sites:
+            place = preferences.set(site, None if remove else standing)
+            click.echo(plain(f"{place} ranks {'as usual' if remove else effect}."))
+        for place in () if sites else preferences.files[standing].get():
+            click.echo(plain(str(place)))
+
+    return command
+
+
+prefer_command = _command("prefer", "preferred", "higher")
+demote_command = _command("demote", "demoted", "lower")

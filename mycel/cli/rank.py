@@ -1,0 +1,52 @@
+"""`mycel rank`."""
+
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.cli.common import pass_node
+from mycel.errors import MycelError
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+
+
+@click.command("rank")
+@click.option("--list", "listing", is_flag=True, help="List the kept versions instead.")
+@click.option("--use", type=int, metavar="VERSION", help="Go back to a kept version instead.")
+@click.option(
+    "--export",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the host graph to a .graphml, .gexf or .gml file.",
+)
+@pass_node
+def rank_command(node: "Node", listing: bool, use: int | None, export: Path | None) -> None:
+    """Compute the authority of pages and hosts from their links. Searches use it at once."""
+    from mycel.graph.authority import Authority
+    from mycel.graph.rank import export_hosts, host_graph
+    from mycel.index import generations, ranks
+    from mycel.index.snapshot import connect
+
+    generation = generations.current(node)
+    if generation is None:
+        raise MycelError("Nothing is indexed yet. Run `mycel crawl` or `mycel ingest` first.")
+    authority = Authority(generation.path)
+    if export:
+        with closing(connect(generation)) as database:
+            export_hosts(host_graph(database), export)
+    if use is not None:
+        authority.use(use)
+        click.echo(f"Searches use ranking {use}, until the next one is computed.")
+    elif listing:
+        for version in authority.versions():
+            made = datetime.fromtimestamp(authority.path(version).stat().st_mtime).astimezone()
+            click.echo(
+                f"{version}  {made:%Y-%m-%d %H:%M}" + "  in use" * (version == authority.current())
+            )
+    else:
+        version = ranks.rank(node, generation)
+        click.echo(f"Ranking {version}, of {generations.summary(node).pages:,} pages, is in use.")

@@ -1,0 +1,106 @@
+"""`mycel search`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from mycel.audience import Audience
+from mycel.cli.common import pass_node, plain, tell
+
+if TYPE_CHECKING:
+    from mycel.node import Node
+    from mycel.search.results import Result, Results
+
+
+# Unknown options are words, so that `mycel search lock -advisory` works unquoted.
+@click.command(
+    "search", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print what the JSON API answers.")
+@click.option("--limit", type=click.IntRange(1, 100), default=10, help="Results on a page.")
+@click.option("--page", type=click.IntRange(1), default=1, help="The page of results to show.")
+@click.option(
+    "--sort",
+    type=click.Choice(["relevance", "date"], case_sensitive=False),
+    default="relevance",
+    help="Best first, or newest first.",
+)
+@click.option("--explain", is_flag=True, help="Show why each page ranks where it does.")
+@click.option("--peers", is_flag=True, help="Also ask your peers, who will see the query.")
+@pass_node
+def search_command(
+    node: "Node",
+    words: tuple[str, ...],
+    as_json: bool,
+    limit: int,
+    page: int,
+    sort: str,
+    explain: bool,
+    peers: bool,
+) -> None:
+    """Search the node. A query that starts with two dashes goes after `--`."""
+    from mycel.search.results import Request
+    from mycel.search.searcher import Searcher
+
+    if len(words) > 1 and (unknown := [word for word in words if _is_long_option(word)]):
+        tell(f"{unknown[0]} is not an option of this command, so it is searched for.")
+    query = " ".join(words).encode(errors="replace").decode()
+    request = Request(query, Audience.OWNER, page, limit, sort == "date", explain)
+    searcher = Searcher(node)
+    if not peers:
+        _show(searcher.search(request), request.limit, as_json)
+        return
+    from mycel.peers.client import reach
+
+    with reach(node) as federation:
+        results = federation.search(searcher, request)
+        _show(results, request.limit, as_json)
+        for reply in results.peers:
+            if not reply.answered:
+                tell(f"{reply.name} did not answer: {reply.problem}")
+
+
+def _is_long_option(word: str) -> bool:
+    return word.startswith("--") and " " not in word
+
+
+def _show(results: "Results", limit: int, as_json: bool) -> None:
+    if as_json:
+        import json
+
+        import msgspec
+
+        click.echo(json.dumps(msgspec.to_builtins(results)))
+        return
+    if results.corrected:
+        tell(
+            f"Nothing matches {results.query!r}. These are the results for {results.suggestion!r}."
+        )
+    elif results.suggestion:
+        tell(f"Did you mean {results.suggestion!r}?")
+    for number, result in enumerate(results.results, (results.page - 1) * limit + 1):
+        _show_result(number, result)
+    more = f" Next: --page {results.page + 1}" if results.has_more else ""
+    tell(f"{results.total:,} {'page matches' if results.total == 1 else 'pages match'}.{more}")
+
+
+def _show_result(number: int, result: "Result") -> None:
+    facts = [result.date, f"{max(result.size // 1000, 1):,} kB"]
+    if result.source != "local":
+        facts.append(f"from {result.source}")
+    lines = [
+        click.style(plain(result.url), fg="green") + plain(f"  ({', '.join(filter(None, facts))})")
+    ]
+    if result.snippet:
+        text, marked, end = plain(result.snippet), "", 0
+        for start, stop in result.highlights:
+            marked += text[end:start] + click.style(text[start:stop], bold=True)
+            end = stop
+        lines.append(marked + text[end:])
+    if result.missing:
+        lines.append(plain(f"Lacks: {', '.join(result.missing)}"))
+    if result.explanation:
+        lines.append("  ".join(f"{name} {value:g}" for name, value in result.explanation.items()))
+    click.echo(click.style(f"{number}. {plain(result.title)}", bold=True))
+    click.echo("".join(f"   {line}\n" for line in lines))

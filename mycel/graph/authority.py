@@ -1,0 +1,64 @@
+"""Saved versions of every page's authority, which searches look up by page id."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mycel.errors import MycelError
+from mycel.userfiles import stamp_of, write_atomically
+
+KEPT_VERSIONS = 5
+# The columns. Each runs from 0 to 255; a page that has not been ranked yet has 0.
+PAGERANK, HARMONIC = 0, 1
+
+
+class Authority:
+    """The versions in one index generation."""
+
+    def __init__(self, generation: Path) -> None:
+        self._folder = generation / "ranks"
+        self._pointer = self._folder / "current"
+        self._loaded: tuple[tuple[int, ...], NDArray[np.uint8]] = (), np.zeros((0, 2), np.uint8)
+
+    def stamp(self) -> tuple[int, ...]:
+        return stamp_of(self._pointer)
+
+    def versions(self) -> list[int]:
+        return sorted(int(path.stem) for path in self._folder.glob("*.npy"))
+
+    def current(self) -> int | None:
+        return int(self._pointer.read_text()) if self._pointer.exists() else None
+
+    def path(self, version: int) -> Path:
+        return self._folder / f"{version}.npy"
+
+    def save(self, table: NDArray[np.uint8]) -> int:
+        self._folder.mkdir(exist_ok=True)
+        older = self.versions()
+        version, draft = max(older, default=0) + 1, self._folder / "draft"
+        with draft.open("wb") as file:
+            np.save(file, table)
+        draft.replace(self.path(version))
+        self.use(version)
+        for old in older[: -(KEPT_VERSIONS - 1)]:
+            self.path(old).unlink()
+        return version
+
+    def use(self, version: int) -> None:
+        if version not in self.versions():
+            raise MycelError(f"There is no ranking {version}. `mycel rank --list` shows them.")
+        write_atomically(self._pointer, str(version))
+
+    def of(self, page_ids: Sequence[int]) -> NDArray[np.float64]:
+        """A row for each page, with both columns scaled from 0 to 1."""
+        stamp, table = self._loaded
+        if (now := self.stamp()) != stamp and (version := self.current()):
+            table = np.asarray(np.load(self.path(version), mmap_mode="r"))
+            self._loaded = now, table
+        ids = np.array(page_ids, np.int64)
+        known = ids < len(table)
+        scores = np.zeros((len(ids), 2))
+        scores[known] = table[ids[known]] / 255
+        return scores

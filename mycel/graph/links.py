@@ -1,0 +1,158 @@
+"""The link graph's tables, which live in an index generation's database."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isal.isal_zlib import compress, decompress
+from msgspec import msgpack
+
+from mycel.audience import Audience
+from mycel.graph.outlinks import SAME_HOST, Outlinks, url_key
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS outlinks (
+    id INTEGER PRIMARY KEY, page_id INTEGER, key INTEGER, audience INTEGER, host TEXT,
+    targets BLOB, rest BLOB);
+CREATE INDEX IF NOT EXISTS outlinks_by_key ON outlinks (key);
+CREATE TABLE IF NOT EXISTS anchors (
+    target INTEGER, voter INTEGER, audience INTEGER, text TEXT, count INTEGER,
+    PRIMARY KEY (target, voter, audience, text)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS host_links (
+    source TEXT, target TEXT, count INTEGER, PRIMARY KEY (source, target)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS redirects (page_id INTEGER PRIMARY KEY, source INTEGER, target INTEGER);
+CREATE INDEX IF NOT EXISTS redirects_by_source ON redirects (source);
+CREATE INDEX IF NOT EXISTS redirects_by_target ON redirects (target);
+CREATE TABLE IF NOT EXISTS changed_targets (key INTEGER PRIMARY KEY);
+"""
+
+_MAX_TEXTS = 600
+_MAX_REPEATS = 4
+_Rest = tuple[list[str], list[tuple[int, int, str]]]
+_decode_rest = msgpack.Decoder(_Rest).decode
+
+
+class PackedOutlinks(NamedTuple):
+    """`Outlinks` as stored, made by the worker that read the page."""
+
+    key: int
+    host: str
+    targets: bytes
+    rest: bytes
+
+
+def pack(url: str, outlinks: Outlinks) -> PackedOutlinks:
+    rest = compress(msgpack.encode((outlinks.hosts, outlinks.anchors)), 1)
+    return PackedOutlinks(url_key(url), outlinks.host, outlinks.targets, rest)
+
+
+class LinkGraph:
+    """Changes gather in memory, where a site's repeated menus collapse, until `flush`."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._anchors: dict[int, Counter[tuple[int, int, str]]] = defaultdict(Counter)
+        self._host_links: Counter[tuple[str, str]] = Counter()
+
+    def add(self, document: int, page_id: int, audience: int, links: PackedOutlinks) -> None:
+        row = (document, page_id, links.key, audience, *links[1:])
+        self._database.execute("INSERT INTO outlinks VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        anchors, host_links = _votes(audience, links.host, links.rest)
+        self._anchors[audience].update(anchors)
+        self._host_links.update(host_links)
+
+    def remove(self, document: int) -> None:
+        query = "DELETE FROM outlinks WHERE id = ? RETURNING audience, host, rest"
+        for audience, host, rest in self._database.execute(query, (document,)).fetchall():
+            anchors, host_links = _votes(audience, host, rest)
+            self._anchors[audience].subtract(anchors)
+            self._host_links.subtract(host_links)
+
+    def set_redirect(self, page_id: int, url: str, location: str | None) -> None:
+        """Links to a page that has moved count for where it went."""
+        execute = self._database.execute
+        query = "DELETE FROM redirects WHERE page_id = ? RETURNING target"
+        changed = execute(query, (page_id,)).fetchall()
+        if location and url_key(location) != url_key(url):
+            row = (page_id, url_key(url), url_key(location))
+            execute("INSERT INTO redirects VALUES (?, ?, ?)", row)
+            changed.append((url_key(location),))
+        self._database.executemany("INSERT OR IGNORE INTO changed_targets VALUES (?)", changed)
+
+    def flush(self) -> None:
+        many = self._database.executemany
+        for audience, counts in self._anchors.items():
+            rows = [(*anchor, count, audience) for anchor, count in counts.items() if count]
+            rows.sort(key=lambda row: row[0])
+            many(
+                "INSERT INTO anchors (target, voter, text, count, audience) VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                rows,
+            )
+            many(
+                "DELETE FROM anchors WHERE target = ? AND voter = ? AND text = ?"
+                " AND count <= 0 AND audience = ?",
+                [(*row[:3], audience) for row in rows if row[3] < 0],
+            )
+            many(
+                "INSERT OR IGNORE INTO changed_targets SELECT key FROM outlinks WHERE key = ?1"
+                " UNION ALL SELECT target FROM redirects WHERE source = ?1",
+                {row[:1] for row in rows},
+            )
+        links = sorted((*link, count) for link, count in self._host_links.items() if count)
+        many(
+            "INSERT INTO host_links VALUES (?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            links,
+        )
+        many(
+            "DELETE FROM host_links WHERE source = ? AND target = ? AND count <= 0",
+            [link[:2] for link in links if link[2] < 0],
+        )
+        self._anchors.clear()
+        self._host_links.clear()
+
+    def has_changes(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM changed_targets").fetchone())
+
+    def take_changed(self) -> list[int]:
+        """The documents whose incoming links have changed since this was last called."""
+        query = "SELECT id FROM changed_targets CROSS JOIN outlinks USING (key)"
+        documents = [document for (document,) in self._database.execute(query)]
+        self._database.execute("DELETE FROM changed_targets")
+        return documents
+
+    def link_texts(self, url: str, audience: int) -> list[str]:
+        """What other pages call this one, from pages that its every reader may see.
+
+        Its own host's texts repeat with the logarithm of their count. Any other site says each
+        word once, however many pages and subdomains it has.
+        """
+        rows = self._database.execute(
+            "SELECT voter, text, count FROM anchors WHERE audience <= ?2 AND target IN"
+            " (SELECT ?1 UNION ALL SELECT source FROM redirects WHERE target = ?1)"
+            " ORDER BY count DESC, text, voter LIMIT ?3",
+            (url_key(url), audience, _MAX_TEXTS),
+        )
+        return list(_weighed(rows))
+
+
+def _votes(
+    audience: int, host: str, rest: bytes
+) -> tuple[list[tuple[int, int, str]], list[tuple[str, str]]]:
+    hosts, anchors = _decode_rest(decompress(rest))
+    # What the owner reads in private must not shape what others find.
+    return anchors, [] if audience == Audience.OWNER else [(host, target) for target in hosts]
+
+
+def _weighed(rows: Iterator[tuple[int, str, int]]) -> Iterator[str]:
+    said: dict[int, set[str]] = defaultdict(set)
+    for voter, text, count in rows:
+        if voter == SAME_HOST:
+            yield from [text] * min(count.bit_length(), _MAX_REPEATS)
+        elif new := [
+            word for word in dict.fromkeys(text.lower().split()) if word not in said[voter]
+        ]:
+            said[voter].update(new)
+            yield " ".join(new)

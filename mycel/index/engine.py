@@ -1,0 +1,125 @@
+"""What an engine does: it takes terms and filters, and returns candidates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+# The BM25 constants that tantivy has built in.
+K1, B = 1.2, 0.75
+
+
+class Field(StrEnum):
+    TEXT = "text"  # every word of the page, its address and the links to it
+    TITLE = "title"
+    URL = "url"
+    STRONG = "strong"  # address, title, headings and link texts
+    NAMES = "names"  # identifiers, and pairs of characters in scripts without spaces
+    TAGS = "tags"  # filters
+
+
+WITH_POSITIONS = (Field.TEXT, Field.TITLE, Field.URL)
+
+
+class Entry(NamedTuple):
+    id: int
+    day: int  # a date's ordinal
+    fields: dict[Field, str]  # terms, parted by spaces
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """Scores `weight` times BM25's saturated frequency; a tag scores just its weight.
+
+    Rarity is the caller's to put into the weight, so that both engines use the same figure.
+    """
+
+    field: Field
+    text: str
+    weight: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """Two or more terms in a row. Scores its weight."""
+
+    field: Field
+    terms: tuple[str, ...]
+    weight: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Between:
+    first_day: int
+    last_day: int
+
+
+@dataclass(frozen=True, slots=True)
+class Bool:
+    """Matches all of `must`, `at_least` of `should`, and none of `must_not`. Scores the sum."""
+
+    must: Sequence["Match"] = ()
+    should: Sequence["Match"] = ()
+    must_not: Sequence["Match"] = ()
+    at_least: int = 0
+
+
+Match = Term | Phrase | Between | Bool
+
+
+def any_of(matches: Iterable[Match]) -> Match:
+    """Matches nothing if there are none."""
+    options = tuple(matches)
+    return options[0] if len(options) == 1 else Bool(should=options, at_least=1)
+
+
+class Candidates(NamedTuple):
+    total: int
+    ids: list[int]  # best first; among equals, the lowest id
+    scores: list[float]
+
+
+class Reader(Protocol):
+    """One commit of an index. It never changes."""
+
+    def search(self, match: Match, limit: int, *, by_date: bool = False) -> Candidates: ...
+
+    def count(self, match: Match) -> int: ...
+
+    def has(self, field: Field, term: str) -> bool:
+        """A quick test, which may also be true of a term that only deleted entries hold."""
+
+
+class Writer(Protocol):
+    def delete(self, ids: Sequence[int]) -> None: ...
+
+    def add(self, entry: Entry) -> None: ...
+
+    def commit(self) -> None:
+        """On return the changes are on disk. A crash before then loses only them."""
+
+    def close(self) -> None:
+        """Drops what is not committed."""
+
+
+def open_reader(engine: str, folder: Path) -> Reader:
+    if engine == "tantivy":
+        from mycel.index.tantivy_engine import TantivyReader
+
+        return TantivyReader(folder)
+    from mycel.index.whoosh_engine import WhooshReader
+
+    return WhooshReader(folder)
+
+
+def open_writer(engine: str, folder: Path) -> Writer:
+    """Creates the index if there is none."""
+    folder.mkdir(exist_ok=True)
+    if engine == "tantivy":
+        from mycel.index.tantivy_engine import TantivyWriter
+
+        return TantivyWriter(folder)
+    from mycel.index.whoosh_engine import WhooshWriter
+
+    return WhooshWriter(folder)

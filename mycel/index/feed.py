@@ -1,0 +1,101 @@
+"""Tells the indexer which pages to look at, and what each should hold."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from mycel.audience import Audience
+from mycel.index.reading import Job
+from mycel.store import ledger
+from mycel.store.archive import Shard
+from mycel.store.capture import Outcome
+from mycel.store.catalog import INDEX_QUEUE
+from mycel.store.schema import index_queue, pages, shards
+from mycel.store.store import Store
+from mycel.store.versions import Stored, newest_per_slot, visible
+from mycel.text.places import Place, host_scopes
+
+
+class Wanted(NamedTuple):
+    """What the index should hold of one page."""
+
+    page_id: int
+    url: str
+    jobs: list[Job]  # one for each document; none if the page is gone
+    moved_to: str | None
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._catalog = store.catalog
+
+    def queued(self, after: int, limit: int) -> list[tuple[int, int]]:
+        """Tickets, and the page of each."""
+        query = select(index_queue).where(index_queue.c.id > after).order_by(index_queue.c.id)
+        with self._catalog.read() as connection:
+            return [(ticket, page) for ticket, page in connection.execute(query.limit(limit))]
+
+    def acknowledge(self, tickets: Collection[int]) -> None:
+        if tickets:
+            with self._catalog.write() as connection:
+                done = 0
+                for batch in ledger.in_batches(tickets):
+                    delete = index_queue.delete().where(index_queue.c.id.in_(batch))
+                    done += connection.execute(delete).rowcount
+                self._catalog.add_to_counters(connection, {INDEX_QUEUE: -done})
+
+    def last_page(self) -> int:
+        with self._catalog.read() as connection:
+            return connection.scalar(select(func.max(pages.c.id))) or 0
+
+    def page_ids(self, after: int, limit: int) -> list[int]:
+        query = select(pages.c.id).where(pages.c.id > after).order_by(pages.c.id).limit(limit)
+        with self._catalog.read() as connection:
+            return list(connection.scalars(query))
+
+    def queue(self, page_ids: Collection[int]) -> None:
+        if page_ids:
+            with self._catalog.write() as connection:
+                ledger.settle(self._catalog, connection, page_ids)
+
+    def queue_places(self, places: Collection[Place]) -> None:
+        """Queue the pages of every host that one of the places touches."""
+        names = {place.host for place in places}
+        with self._catalog.read() as connection:
+            hosts = connection.scalars(select(pages.c.host).distinct()).all()
+        for host in (host for host in hosts if not names.isdisjoint(host_scopes(host))):
+            with self._catalog.read() as connection:
+                ids = connection.scalars(select(pages.c.id).where(pages.c.host == host)).all()
+            self.queue(ids)
+
+    def wanted(self, page_ids: Collection[int]) -> list[Wanted]:
+        with self._catalog.read() as connection:
+            named = connection.execute(
+                select(pages.c.id, pages.c.url).where(pages.c.id.in_(page_ids))
+            )
+            urls = {page_id: url for page_id, url in named}
+            histories = ledger.histories(connection, page_ids)
+            shard_ids = {c.shard_id for history in histories.values() for c in history}
+            rows = connection.execute(select(shards).where(shards.c.id.in_(shard_ids)))
+            paths = {row.id: str(Shard._make(row).path(self._store.node)) for row in rows}
+        excluded = self._store.exclusions.snapshot()
+        return [
+            Wanted(page_id, "", [], None)
+            if page_id not in urls or urls[page_id] in excluded
+            else _wanted(page_id, urls[page_id], histories[page_id], paths)
+            for page_id in page_ids
+        ]
+
+
+def _wanted(page_id: int, url: str, history: list[Stored], paths: dict[int, str]) -> Wanted:
+    readers: dict[Stored, int] = {}
+    for reader, stored in visible(history).items():
+        readers[stored] = readers.get(stored, 0) | 1 << reader
+    jobs = [
+        Job(url, stored, mask, paths.get(stored.shard_id, "")) for stored, mask in readers.items()
+    ]
+    shared = [] if jobs else [c for c in newest_per_slot(history) if c.audience < Audience.OWNER]
+    moved = shared and shared[-1].outcome == Outcome.MOVED
+    return Wanted(page_id, url, jobs, shared[-1].location if moved else None)

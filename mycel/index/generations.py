@@ -1,0 +1,109 @@
+"""An index generation is one folder. A rebuild fills a new one, then points `current` at it."""
+
+import shutil
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from mycel.node import Node
+from mycel.text.places import Place
+from mycel.userfiles import write_atomically
+
+
+class Summary(Struct):
+    """What a generation's last commit holds."""
+
+    engine: str
+    analysis: int = 0
+    catalog: int = 0  # the identity of the catalog that it follows
+    # The engine that the settings wanted when the operator asked for this one instead.
+    chosen_over: str = ""
+    pages: int = 0
+    documents: int = 0
+    unreadable: int = 0
+    methods: dict[str, int] = {}  # documents by what found their main text
+    languages: dict[str, int] = {}
+    tokens: list[int] = []  # in all documents, by zone
+
+
+@dataclass(frozen=True)
+class Generation:
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / "documents.sqlite"
+
+    @property
+    def engine_dir(self) -> Path:
+        return self.path / "engine"
+
+    @property
+    def summary_file(self) -> Path:
+        """Rewritten after every commit, which is how readers learn of one."""
+        return self.path / "summary.json"
+
+    def summary(self) -> Summary | None:
+        try:
+            return msgspec.json.decode(self.summary_file.read_bytes(), type=Summary)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+
+    def announce(self, summary: Summary) -> None:
+        write_atomically(self.summary_file, msgspec.json.encode(summary).decode())
+
+    def changed_blocks(self, blocked: Iterable[Place]) -> set[Place]:
+        """The places blocked or unblocked since `note_blocks`; none for a new generation."""
+        path = self.path / "blocks.json"
+        if not path.exists():
+            return set()
+        return msgspec.json.decode(path.read_bytes(), type=set[Place]) ^ set(blocked)
+
+    def note_blocks(self, blocked: Iterable[Place]) -> None:
+        write_atomically(self.path / "blocks.json", msgspec.json.encode(list(blocked)).decode())
+
+
+def pointer(node: Node) -> Path:
+    return node.index_dir / "current"
+
+
+def current(node: Node) -> Generation | None:
+    try:
+        return Generation(node.index_dir / pointer(node).read_text())
+    except FileNotFoundError:
+        return None
+
+
+def summary(node: Node) -> Summary:
+    """Of the generation that searches use. A node without one is empty."""
+    generation = current(node)
+    engine = node.config.index.engine.replace("auto", "whoosh")
+    return (generation and generation.summary()) or Summary(engine)
+
+
+def create(node: Node) -> Generation:
+    generation = Generation(node.index_dir / f"generation-{time.time_ns()}")
+    generation.path.mkdir(parents=True)
+    return generation
+
+
+def others(node: Node) -> list[Generation]:
+    """Those not in use, oldest first: replaced ones, and an unfinished rebuild."""
+    found = map(Generation, sorted(node.index_dir.glob("generation-*")))
+    return [generation for generation in found if generation != current(node)]
+
+
+def make_current(node: Node, generation: Generation) -> None:
+    """Searches under way keep their open files, so the others can be deleted at once."""
+    write_atomically(pointer(node), generation.path.name)
+    discard_others(node)
+
+
+def discard_others(node: Node, keep: Generation | None = None) -> None:
+    for generation in others(node):
+        if generation != keep:
+            shutil.rmtree(generation.path, ignore_errors=True)

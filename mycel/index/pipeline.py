@@ -1,0 +1,164 @@
+"""Brings one generation in step with the catalog, a batch of pages at a time."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mycel.index.feed import Feed, Wanted
+from mycel.index.reading import Failure, Job, Reading
+from mycel.index.workers import Extractor
+from mycel.index.writer import Indexed, IndexWriter
+
+log = logging.getLogger(__name__)
+
+_BATCH_PAGES = 400
+_COMMIT_SECONDS = 10
+# Whoosh takes about as long for the first number as tantivy for the second.
+_PUBLISH_DOCUMENTS = {"whoosh": 2000, "tantivy": 25_000}
+_PUBLISH_SECONDS = 30
+
+
+class _Batch(NamedTuple):
+    pages: list[Wanted]
+    jobs: list[Job]
+    outcomes: Iterator[Reading | Failure]
+    tickets: list[int]
+    walked: int  # the last page id, if the batch is part of the first walk through the catalog
+
+
+class Pipeline:
+    """A new generation first walks all pages that the catalog had; then it follows the queue."""
+
+    def __init__(
+        self,
+        writer: IndexWriter,
+        feed: Feed,
+        extractor: Extractor,
+        should_stop: Callable[[], bool],
+        on_pages: Callable[[int], None],
+    ) -> None:
+        self.writer = writer
+        self._feed = feed
+        self._extractor = extractor
+        self._should_stop = should_stop
+        self._on_pages = on_pages
+        self._tickets: list[int] = []
+        self._committed = self._published = time.monotonic()
+        if "walk_to" not in writer.totals:
+            writer.totals["walk_to"] = feed.last_page()
+
+    @property
+    def left_to_walk(self) -> int:
+        return max(self.writer.totals["walk_to"] - self.writer.totals["walked"], 0)
+
+    @property
+    def unacknowledged(self) -> int:
+        return len(self._tickets)
+
+    def read(self, *, follow_queue: bool, interrupted: Callable[[], bool] = lambda: False) -> int:
+        """Read pages until none is left, and say how many. The workers run a batch ahead."""
+        count, ahead = 0, self._start(None, follow_queue)
+        while batch := ahead:
+            stopping = self._should_stop() or interrupted()
+            ahead = None if stopping else self._start(batch, follow_queue)
+            if not self._apply(batch):
+                break
+            count += len(batch.pages)
+            self._on_pages(len(batch.pages))
+            if ahead:
+                self._save_if_due()
+            elif not stopping:
+                ahead = self._start(batch, follow_queue)
+        if count:
+            self._commit()
+        return count
+
+    def _start(self, previous: _Batch | None, follow_queue: bool) -> _Batch | None:
+        totals, tickets = self.writer.totals, []
+        walked = max(previous.walked if previous else 0, totals["walked"])
+        if walked < totals["walk_to"]:
+            ids = self._feed.page_ids(walked, _BATCH_PAGES)
+            walked = ids[-1] if ids else totals["walk_to"]
+        else:
+            after = previous.tickets[-1] if previous and previous.tickets else 0
+            if not (queued := follow_queue and self._feed.queued(after, _BATCH_PAGES)):
+                return None
+            tickets = [ticket for ticket, _ in queued]
+            ids = list({page_id: None for _, page_id in queued})
+        wanted = self._feed.wanted(ids)
+        # What the previous batch is about to write counts as written.
+        coming = {page.page_id: _indexed(page) for page in previous.pages} if previous else {}
+        jobs = []
+        for page in wanted:
+            held = (
+                coming[page.page_id]
+                if page.page_id in coming
+                else self.writer.indexed(page.page_id)
+            )
+            jobs += [job for job in page.jobs if held.get(job.document) != _source(job)]
+        return _Batch(wanted, jobs, self._extractor.start(jobs), tickets, walked)
+
+    def _apply(self, batch: _Batch) -> bool:
+        """False if it was stopped halfway; the batch then stays queued."""
+        for job, outcome in zip(batch.jobs, batch.outcomes, strict=True):
+            if self._should_stop():
+                return False
+            if isinstance(outcome, Failure):
+                outcome = self._read_again_if_moved(job) or outcome
+            if isinstance(outcome, Failure):
+                log.warning("%s is not searchable: %s", job.url, outcome.reason)
+                self.writer.put_failure(job, outcome.reason)
+            else:
+                self.writer.put(outcome)
+        for page in batch.pages:
+            for document in self.writer.indexed(page.page_id).keys() - _indexed(page).keys():
+                self.writer.remove(document)
+            self.writer.graph.set_redirect(page.page_id, page.url, page.moved_to)
+        self._tickets += batch.tickets
+        self.writer.totals["walked"] = batch.walked
+        return True
+
+    def _read_again_if_moved(self, job: Job) -> Reading | Failure | None:
+        """The record's shard may have been sealed or replaced since the job was made."""
+        (page,) = self._feed.wanted([job.stored.page_id])
+        moved = [now for now in page.jobs if now.document == job.document and now != job]
+        return next(self._extractor.start(moved), None)
+
+    def _save_if_due(self) -> None:
+        now, writer = time.monotonic(), self.writer
+        is_large = writer.pending >= _PUBLISH_DOCUMENTS[writer.summary.engine]
+        if writer.pending and (is_large or now - self._published > _PUBLISH_SECONDS):
+            self.publish()
+        elif now - self._committed > _COMMIT_SECONDS:
+            self._commit()
+
+    def _commit(self) -> None:
+        """The index first: a crash in between only has some pages looked at again."""
+        self.writer.commit()
+        self._feed.acknowledge(self._tickets)
+        self._tickets, self._committed = [], time.monotonic()
+
+    def publish(self) -> None:
+        """Make pending documents searchable, as many as one commit should hold."""
+        self._commit()
+        limit = _PUBLISH_DOCUMENTS[self.writer.summary.engine] + 2 * _BATCH_PAGES
+        self.writer.publish(limit, self._should_stop)
+        self._published = time.monotonic()
+
+    def publish_all(self) -> None:
+        """Also bring every page's incoming link text up to date."""
+        self.writer.queue_changed_links()
+        while not self._should_stop():
+            self.publish()
+            self._on_pages(0)
+            if not self.writer.pending:
+                break
+
+
+def _source(job: Job) -> Indexed:
+    return Indexed(job.stored.id, job.readers)
+
+
+def _indexed(page: Wanted) -> dict[int, Indexed]:
+    return {job.document: _source(job) for job in page.jobs}

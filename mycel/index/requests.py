@@ -1,0 +1,27 @@
+"""How any process asks the indexer for a rebuild. The request stays until it is carried out."""
+
+from pathlib import Path
+
+from mycel.node import Node
+from mycel.userfiles import write_atomically
+
+
+def request_rebuild(node: Node, engine: str | None = None) -> None:
+    node.index_dir.mkdir(exist_ok=True)
+    write_atomically(_path(node), engine or "")
+
+
+def requested_engine(node: Node) -> str | None:
+    """None if no rebuild is asked for; "" if it is, on the engine that the settings choose."""
+    try:
+        return _path(node).read_text()
+    except FileNotFoundError:
+        return None
+
+
+def finish_rebuild(node: Node) -> None:
+    _path(node).unlink(missing_ok=True)
+
+
+def _path(node: Node) -> Path:
+    return node.index_dir / "rebuild"

@@ -1,0 +1,75 @@
+"""Reads one commit of a generation: its engine, its documents and its words."""
+
+import sqlite3
+from collections.abc import Sequence
+
+import zstandard
+
+from mycel.audience import Audience
+from mycel.graph.authority import Authority
+from mycel.index import generations
+from mycel.index.document import Document, document_id
+from mycel.index.engine import open_reader
+from mycel.index.generations import Generation
+from mycel.index.vocabulary import Vocabulary
+from mycel.node import Node
+
+
+def connect(generation: Generation) -> sqlite3.Connection:
+    uri = f"{generation.database.as_uri()}?mode=rw"
+    database = sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False)
+    database.execute("PRAGMA query_only = ON")
+    return database
+
+
+class Snapshot:
+    def __init__(self, generation: Generation) -> None:
+        summary = generation.summary()
+        if summary is None:
+            raise FileNotFoundError(generation.summary_file)
+        self.summary = summary
+        self._database = connect(generation)
+        self.engine = open_reader(summary.engine, generation.engine_dir)
+        self.authority = Authority(generation.path)
+
+    def documents(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
+        """In the order asked for, each with its link tokens. One may have just been removed."""
+        rows = self._database.execute(
+            "SELECT documents.*, coalesce(link_tokens.tokens, x'') FROM json_each(?) CROSS JOIN"
+            " documents ON documents.id = value LEFT JOIN link_tokens ON link_tokens.id = value",
+            (str(list(ids)),),
+        )
+        return [(Document._make(row[:-1]), row[-1]) for row in rows.fetchall()]
+
+    def text(self, document: Document) -> bytes:
+        """The body in UTF-8; empty if the document has been replaced since it was loaded."""
+        row = self._database.execute(
+            "SELECT text FROM texts JOIN documents USING (id) WHERE id = ? AND capture_id = ?",
+            (document.id, document.capture_id),
+        ).fetchone()
+        return zstandard.decompress(row[0]) if row else b""
+
+    def vocabulary(self, reader: Audience) -> Vocabulary:
+        return Vocabulary(self._database, reader)
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def state_of(node: Node, page_id: int) -> str | None:
+    """None if the page is searchable; else why not, as far as the index knows."""
+    generation = generations.current(node)
+    if generation is None or not generation.database.exists():
+        return "it waits for the indexer"
+    database = connect(generation)
+    try:
+        within = f"WHERE id BETWEEN {document_id(page_id, 0)} AND {document_id(page_id, 3)}"
+        if database.execute(f"SELECT 1 FROM documents {within}").fetchone():
+            waits = database.execute(
+                f"SELECT 1 FROM pending {within} AND NOT only_links"
+            ).fetchone()
+            return "it waits for the indexer" if waits else None
+        failure = database.execute(f"SELECT reason FROM failures {within}").fetchone()
+        return str(failure[0]) if failure else "it waits for the indexer"
+    finally:
+        database.close()

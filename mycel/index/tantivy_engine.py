@@ -1,0 +1,127 @@
+"""The engine for large nodes."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import tantivy
+from tantivy import Occur, Query
+
+from mycel.index.engine import (
+    WITH_POSITIONS,
+    Between,
+    Candidates,
+    Entry,
+    Field,
+    Match,
+    Phrase,
+    Term,
+)
+
+_HEAP_PER_THREAD = 64_000_000
+# Equal scores come in an order that depends on how the index was written. Looking this far past
+# the limit lets the lowest ids win, unless the tie is longer.
+_TIE_MARGIN = 32
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_integer_field("id", indexed=True, fast=True)
+    builder.add_integer_field("day", fast=True)
+    for field in Field:
+        detail = (
+            "position" if field in WITH_POSITIONS else "basic" if field is Field.TAGS else "freq"
+        )
+        builder.add_text_field(field, tokenizer_name="whitespace", index_option=detail)
+    return builder.build()
+
+
+class TantivyWriter:
+    def __init__(self, folder: Path) -> None:
+        for leftover in folder.glob(".tmp*"):  # from a killed writer
+            leftover.unlink()
+        index = tantivy.Index(_schema(), str(folder))
+        index.config_reader(reload_policy="manual")
+        threads = min(os.cpu_count() or 1, 4)
+        self._writer = index.writer(_HEAP_PER_THREAD * threads, threads)
+
+    def delete(self, ids: Sequence[int]) -> None:
+        for entry_id in ids:
+            self._writer.delete_documents_by_term("id", entry_id)
+
+    def add(self, entry: Entry) -> None:
+        document = tantivy.Document()
+        document.add_integer("id", entry.id)
+        document.add_integer("day", entry.day)
+        for field, terms in entry.fields.items():
+            document.add_text(field, terms)
+        self._writer.add_document(document)
+
+    def commit(self) -> None:
+        self._writer.commit()
+
+    def close(self) -> None:
+        self._writer.wait_merging_threads()
+
+
+class TantivyReader:
+    def __init__(self, folder: Path) -> None:
+        index = tantivy.Index.open(str(folder))
+        index.config_reader(reload_policy="manual")
+        self._schema = index.schema
+        self._searcher = index.searcher()
+        # Its rarity counts deleted entries too.
+        segments = json.loads((folder / "meta.json").read_bytes())["segments"]
+        self._entries = sum(segment["max_doc"] for segment in segments)
+
+    def search(self, match: Match, limit: int, *, by_date: bool = False) -> Candidates:
+        order = "day" if by_date else None
+        found = self._searcher.search(self._query(match), limit + _TIE_MARGIN, order_by_field=order)
+        hits = found.hits
+        ids = self._searcher.fast_field_values("id", [address for _, address in hits])
+        ranked = sorted((-hit[0], int(id_ or 0)) for hit, id_ in zip(hits, ids, strict=True))[
+            :limit
+        ]
+        total: int = found.count  # type: ignore[attr-defined]
+        return Candidates(total, [id_ for _, id_ in ranked], [-score for score, _ in ranked])
+
+    def count(self, match: Match) -> int:
+        if isinstance(match, Term) and self._entries == self._searcher.num_docs:
+            return self._searcher.doc_freq(match.field, match.text)
+        # Ordering by a column switches scoring off.
+        found = self._searcher.search(self._query(match), 1, order_by_field="day")
+        return int(found.count)  # type: ignore[attr-defined]
+
+    def has(self, field: Field, term: str) -> bool:
+        return self._searcher.doc_freq(field, term) > 0
+
+    def _query(self, match: Match) -> Query:
+        if isinstance(match, Term):
+            return self._term(match)
+        if isinstance(match, Phrase):
+            phrase = Query.phrase_query(self._schema, match.field, list(match.terms))
+            return Query.const_score_query(phrase, match.weight)
+        if isinstance(match, Between):
+            days = Query.range_query(
+                self._schema, "day", tantivy.FieldType.Integer, match.first_day, match.last_day
+            )
+            return Query.const_score_query(days, 0)
+        if match.at_least > len(match.should):
+            return Query.empty_query()
+        clauses = [(Occur.Must, self._query(part)) for part in match.must]
+        if not match.must and not match.at_least:
+            clauses.append((Occur.Must, Query.const_score_query(Query.all_query(), 0)))
+        clauses += [(Occur.Should, self._query(part)) for part in match.should]
+        clauses += [(Occur.MustNot, self._query(part)) for part in match.must_not]
+        return Query.boolean_query(clauses, match.at_least)
+
+    def _term(self, term: Term) -> Query:
+        if term.field is Field.TAGS or not term.weight:
+            plain = Query.term_query(self._schema, term.field, term.text, "basic")
+            return Query.const_score_query(plain, term.weight)
+        holders = self._searcher.doc_freq(term.field, term.text)
+        rarity = math.log(1 + (max(self._entries - holders, 0) + 0.5) / (holders + 0.5))
+        scored = Query.term_query(self._schema, term.field, term.text, "freq")
+        return Query.boost_query(scored, term.weight / rarity)

@@ -1,0 +1,84 @@
+"""Compares the index with the catalog, and the engine with the stored documents."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+from sqlalchemy import select
+
+from mycel.index import generations
+from mycel.index.document import page_id_of
+from mycel.index.engine import Bool, open_reader
+from mycel.index.feed import Feed
+from mycel.index.generations import Generation, Summary
+from mycel.index.indexer import is_running
+from mycel.index.snapshot import connect
+from mycel.node import Node
+from mycel.store.catalog import IDENTITY
+from mycel.store.schema import index_queue
+from mycel.store.store import Store
+
+_BATCH_PAGES = 2000
+
+
+def problems(node: Node, store: Store) -> list[str]:
+    """What only a rebuild would put right. Work that is merely still to do is no problem."""
+    generation = generations.current(node)
+    if generation is None:
+        return []
+    summary = generation.summary()
+    if summary is None:
+        return ["The index has lost its summary."]
+    if summary.catalog != store.catalog.counter(IDENTITY):
+        return ["The index was made from another catalog."]
+    try:
+        with closing(connect(generation)) as database:
+            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                return [f"The index's database is damaged: {verdict}"]
+            # A running indexer changes both sides while they are compared.
+            if is_running(node):
+                return []
+            return [
+                *_against_catalog(database, generation, store),
+                *_engine(database, generation, summary),
+            ]
+    except Exception as error:  # a damaged engine fails in ways of its own
+        return [f"The index cannot be read: {error}"]
+
+
+def _against_catalog(
+    database: sqlite3.Connection, generation: Generation, store: Store
+) -> Iterator[str]:
+    held = {
+        document: (capture, readers)
+        for table in ("documents", "failures")
+        for document, capture, readers in database.execute(
+            f"SELECT id, capture_id, readers FROM {table}"
+        )
+    }
+    feed, after, differing = Feed(store), 0, set[int]()
+    while ids := feed.page_ids(after, _BATCH_PAGES):
+        after = ids[-1]
+        for page in feed.wanted(ids):
+            for job in page.jobs:
+                if held.pop(job.document, None) != (job.stored.id, job.readers):
+                    differing.add(page.page_id)
+    differing |= set(map(page_id_of, held))
+    with store.catalog.read() as connection:
+        differing -= set(connection.scalars(select(index_queue.c.page_id)))
+    totals = dict(database.execute("SELECT * FROM totals").fetchall())
+    unwalked = range(totals.get("walked", 0) + 1, totals.get("walk_to", after) + 1)
+    count = sum(page_id not in unwalked for page_id in differing)
+    if count and not generation.changed_blocks(store.exclusions.snapshot().blocked):
+        yield f"The index differs from the catalog in {count:,} pages."
+
+
+def _engine(
+    database: sqlite3.Connection, generation: Generation, summary: Summary
+) -> Iterator[str]:
+    reader = open_reader(summary.engine, generation.engine_dir)
+    listed = reader.search(Bool(), reader.count(Bool()) + 1).ids
+    stored = {document for (document,) in database.execute("SELECT id FROM documents")}
+    pending = {document for (document,) in database.execute("SELECT id FROM pending")}
+    if wrong := len((stored ^ set(listed)) - pending) + len(listed) - len(set(listed)):
+        yield f"The {summary.engine} index lacks, repeats or wrongly holds {wrong:,} pages."

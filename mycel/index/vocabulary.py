@@ -1,0 +1,89 @@
+"""The words of the indexed pages, counted by page for each reader."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import msgspec
+
+from mycel.audience import Audience
+from mycel.text.words import fold
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS words (
+    plain TEXT, accented TEXT, peers INTEGER, visitors INTEGER, owner INTEGER,
+    PRIMARY KEY (plain, accented)) WITHOUT ROWID;
+"""
+
+_SPELLING = "iif(accented = '', plain, accented)"
+_LAST_CHARACTER = "\U0010ffff"
+# Completion looks at no more words than this, however large the vocabulary.
+_MAX_SCANNED = 20_000
+
+
+class VocabularyWriter:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._changes: dict[int, Counter[str]] = defaultdict(Counter)
+
+    def add(self, readers: int, words: str) -> None:
+        self._changes[readers].update(words.split())
+
+    def remove(self, readers: int, words: str) -> None:
+        self._changes[readers].subtract(words.split())
+
+    def flush(self) -> None:
+        lowered = []
+        for readers, counts in self._changes.items():
+            sees = ", ".join(f"?3 * {readers >> reader & 1}" for reader in Audience)
+            rows = [
+                (word, "", count) if (plain := fold(word)) == word else (plain, word, count)
+                for word in sorted(counts)
+                if (count := counts[word])
+            ]
+            self._database.executemany(
+                f"INSERT INTO words VALUES (?1, ?2, {sees}) ON CONFLICT DO UPDATE SET"
+                " peers = peers + excluded.peers, visitors = visitors + excluded.visitors,"
+                " owner = owner + excluded.owner",
+                rows,
+            )
+            lowered += [row[:2] for row in rows if row[2] < 0]
+        self._database.executemany(
+            "DELETE FROM words WHERE plain = ? AND accented = ? AND peers + visitors + owner <= 0",
+            lowered,
+        )
+        self._changes.clear()
+
+
+class Vocabulary:
+    """As one reader sees it. Words are asked for without accents, and come back with them."""
+
+    def __init__(self, database: sqlite3.Connection, reader: Audience) -> None:
+        self._execute = database.execute
+        self._count = reader.label
+
+    def spellings(self, plain_words: Iterable[str]) -> dict[str, int]:
+        """Those that exist, with their counts."""
+        query = (
+            f"SELECT {_SPELLING}, {self._count} FROM json_each(?) CROSS JOIN words"
+            f" ON plain = value WHERE {self._count} > 0"
+        )
+        return dict(self._execute(query, (msgspec.json.encode(list(plain_words)).decode(),)))
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        """The commonest first."""
+        query = (
+            f"SELECT {_SPELLING} FROM (SELECT * FROM words WHERE plain >= ? AND plain < ?"
+            f" AND {self._count} > 0 LIMIT {_MAX_SCANNED}) ORDER BY {self._count} DESC, 1 LIMIT ?"
+        )
+        return [word for (word,) in self._execute(query, (prefix, prefix + _LAST_CHARACTER, limit))]
+
+    def of_length(self, prefix: str, shortest: int, longest: int) -> list[str]:
+        """Words without their accents, in no order."""
+        query = (
+            "SELECT group_concat(plain, ' ') FROM (SELECT plain FROM words WHERE plain >= ?"
+            f" AND plain < ? AND length(plain) BETWEEN ? AND ? AND {self._count} > 0"
+            f" LIMIT {_MAX_SCANNED})"
+        )
+        found = self._execute(query, (prefix, prefix + _LAST_CHARACTER, shortest, longest))
+        return str(found.fetchone()[0] or "").split()

@@ -1,0 +1,123 @@
+"""A pool of processes that read pages. A page that hangs or bloats one costs only itself."""
+
+import gc
+import multiprocessing
+import os
+import resource
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from typing import NamedTuple, Protocol
+
+from mycel.index.reading import Failure, Job, Reading, read
+
+_JOBS_PER_TASK = 25
+_BYTES_PER_TASK = 1_000_000
+
+
+class Limits(NamedTuple):
+    seconds: float  # of processor time, for one page
+    memory: int
+
+
+class Extractor(Protocol):
+    def start(self, jobs: Sequence[Job]) -> Iterator[Reading | Failure]:
+        """Begin all the jobs now. The iterator gives their outcomes, in order."""
+
+    def close(self) -> None: ...
+
+
+def tasks_of(jobs: Sequence[Job]) -> Iterator[Sequence[Job]]:
+    """Groups of jobs, each worth one trip to a worker."""
+    start = size = 0
+    for end, job in enumerate(jobs, 1):
+        size += job.stored.length
+        if end - start == _JOBS_PER_TASK or size > _BYTES_PER_TASK or end == len(jobs):
+            yield jobs[start:end]
+            start, size = end, 0
+
+
+def read_all(jobs: Sequence[Job], seconds: float) -> list[Reading | Failure]:
+    """A timer ends the whole process, because no signal handler can interrupt the parser."""
+    outcomes = []
+    for job in jobs:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        outcomes.append(read(job))
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return outcomes
+
+
+class LocalWorkers:
+    def __init__(self, count: int, limits: Limits) -> None:
+        self._count = count or min(len(os.sched_getaffinity(0)) if _HAS_AFFINITY else 4, 8)
+        self._limits = limits
+        self._pool: ProcessPoolExecutor | None = None
+
+    def start(self, jobs: Sequence[Job]) -> Iterator[Reading | Failure]:
+        started = [(task, self._submit(task)) for task in tasks_of(jobs)]
+        started.reverse()
+        return self._outcomes(started)
+
+    def _outcomes(
+        self, started: list[tuple[Sequence[Job], Callable[[], list[Reading | Failure]]]]
+    ) -> Iterator[Reading | Failure]:
+        while started:
+            task, result = started.pop()
+            try:
+                yield from result()
+            except BrokenExecutor:
+                yield from self._retry(task)
+
+    def _retry(self, task: Sequence[Job]) -> list[Reading | Failure]:
+        """A death fails every task in the pool. Alone in another, only the culprit dies again."""
+        with _start_pool(1, self._limits) as alone:
+            outcomes = []
+            for job in task:
+                try:
+                    outcomes += alone.submit(read_all, [job], self._limits.seconds).result()
+                except BrokenExecutor:
+                    outcomes.append(Failure("reading it crashed, or passed index.page_seconds"))
+                    break
+        return outcomes + self._retry(task[len(outcomes) :]) if task[len(outcomes) :] else outcomes
+
+    def _submit(self, task: Sequence[Job]) -> Callable[[], list[Reading | Failure]]:
+        future: Future[list[Reading | Failure]]
+        self._pool = self._pool or _start_pool(self._count, self._limits)
+        try:
+            future = self._pool.submit(read_all, task, self._limits.seconds)
+        except BrokenExecutor:
+            self.close()
+            return self._submit(task)
+        return future.result
+
+    def close(self) -> None:
+        """End the processes. The next job starts new ones."""
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+
+_HAS_AFFINITY = hasattr(os, "sched_getaffinity")
+
+
+def _start_pool(count: int, limits: Limits) -> ProcessPoolExecutor:
+    # Forked from a server that holds no lock or connection, and has imported the parsers once.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    return ProcessPoolExecutor(count, context, _prepare_worker, (limits.memory,))
+
+
+def _prepare_worker(memory: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    os.nice(5)  # searches come first
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,232 @@
+"""Writes one generation: documents, links and words first, and the engine from those.
+
+A document is stored as pending, and enters the engine when it is published. By then the pages that
+link to it have mostly been read, so it need not be indexed twice; and after a crash, publishing
+what is still pending makes the engine whole.
+"""
+
+import sqlite3
+import struct
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import zstandard
+from msgspec import msgpack, structs
+
+from mycel.graph import links
+from mycel.index import vocabulary
+from mycel.index.document import Document, Zone, audience_of, document_id, page_id_of
+from mycel.index.engine import Entry, Field, open_writer
+from mycel.index.generations import Generation, Summary
+from mycel.index.reading import Job, Reading
+from mycel.text.analysis import GAP, analyser_for
+
+_SCHEMA = f"""
+PRAGMA page_size = 8192;
+PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 16777216;
+PRAGMA cache_size = -64000;
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS documents (id INTEGER PRIMARY KEY, {", ".join(Document._fields[1:])});
+CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, text BLOB, terms BLOB);
+CREATE TABLE IF NOT EXISTS link_tokens (id INTEGER PRIMARY KEY, tokens BLOB);
+CREATE TABLE IF NOT EXISTS failures (id INTEGER PRIMARY KEY, capture_id, readers, reason);
+CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY, only_links INTEGER);
+CREATE TABLE IF NOT EXISTS totals (name TEXT PRIMARY KEY, value INTEGER);
+{links.SCHEMA}
+{vocabulary.SCHEMA}
+"""
+_INSERT_DOCUMENT = f"INSERT INTO documents VALUES ({', '.join('?' * len(Document._fields))})"
+_decode_terms = msgpack.Decoder(tuple[dict[Field, str], str]).decode
+
+
+class Indexed(NamedTuple):
+    """What a document was made from. It is read again when either changes."""
+
+    capture_id: int
+    readers: int
+
+
+class IndexWriter:
+    def __init__(self, generation: Generation, summary: Summary) -> None:
+        self.generation = generation
+        self.summary = summary
+        self._database = sqlite3.connect(generation.database, timeout=60)
+        self._database.executescript(_SCHEMA)
+        self._execute = self._database.execute
+        self.graph = links.LinkGraph(self._database)
+        self._vocabulary = vocabulary.VocabularyWriter(self._database)
+        self.totals = Counter(dict(self._execute("SELECT * FROM totals").fetchall()))
+        self.pending: int = self._execute("SELECT count(*) FROM pending").fetchone()[0]
+        self._engine = open_writer(summary.engine, generation.engine_dir)
+        self._decompress = zstandard.ZstdDecompressor().decompress
+        if generation.summary() is None:
+            generation.announce(summary)
+
+    def indexed(self, page_id: int) -> dict[int, Indexed]:
+        """A page's documents, and those that could not be read."""
+        rows = self._execute(
+            "SELECT id, capture_id, readers FROM documents WHERE id BETWEEN ?1 AND ?1 + 3 UNION ALL"
+            " SELECT id, capture_id, readers FROM failures WHERE id BETWEEN ?1 AND ?1 + 3",
+            (document_id(page_id, 0),),
+        )
+        return {row[0]: Indexed(*row[1:]) for row in rows}
+
+    def put(self, reading: Reading) -> None:
+        document = reading.document
+        self.remove(document.id)
+        self.totals["pages"] += not self._has_page(document.id)
+        self._execute(_INSERT_DOCUMENT, document)
+        row = (document.id, reading.text, reading.terms)
+        self._execute("INSERT INTO texts VALUES (?, ?, ?)", row)
+        self.graph.add(
+            document.id, page_id_of(document.id), audience_of(document.id), reading.outlinks
+        )
+        self._vocabulary.add(document.readers, reading.vocabulary)
+        self._account(document.id, document.language, document.method, document.lengths, 1)
+
+    def put_failure(self, job: Job, reason: str) -> None:
+        self.remove(job.document)
+        row = (job.document, job.stored.id, job.readers, reason)
+        self._execute("INSERT INTO failures VALUES (?, ?, ?, ?)", row)
+        self.totals["unreadable"] += 1
+
+    def remove(self, document: int) -> None:
+        key = (document,)
+        self.totals["unreadable"] -= self._execute(
+            "DELETE FROM failures WHERE id = ?", key
+        ).rowcount
+        query = (
+            "SELECT readers, language, method, lengths, terms FROM documents JOIN texts USING (id)"
+        )
+        if old := self._execute(f"{query} WHERE id = ?", key).fetchone():
+            readers, language, method, lengths, terms = old
+            self._execute("DELETE FROM documents WHERE id = ?", key)
+            self._execute("DELETE FROM texts WHERE id = ?", key)
+            self.graph.remove(document)
+            self._vocabulary.remove(readers, _decode_terms(self._decompress(terms))[1])
+            self.totals["pages"] -= not self._has_page(document)
+            self._account(document, language, method, lengths, -1)
+
+    def _has_page(self, document: int) -> bool:
+        query = "SELECT 1 FROM documents WHERE id BETWEEN ?1 AND ?1 + 3"
+        return bool(self._execute(query, (document_id(page_id_of(document), 0),)).fetchone())
+
+    def _account(
+        self, document: int, language: str, method: str, lengths: bytes, sign: int
+    ) -> None:
+        self._execute("INSERT OR REPLACE INTO pending VALUES (?, 0)", (document,))
+        self.pending += 1
+        self.totals["unranked"] += 1
+        for name in ("documents", f"language:{language}", f"method:{method}"):
+            self.totals[name] += sign
+        for zone, length in enumerate(struct.unpack("<5I", lengths)):
+            self.totals[f"tokens:{zone}"] += sign * length
+
+    def commit(self) -> None:
+        """What was put or removed survives a crash from here on. Searches do not see it yet."""
+        self.graph.flush()
+        self._vocabulary.flush()
+        self._database.executemany(
+            "INSERT OR REPLACE INTO totals VALUES (?, ?)", self.totals.items()
+        )
+        self._database.commit()
+
+    def queue_changed_links(self) -> None:
+        """Have the next `publish` look again at pages whose incoming links have changed."""
+        self.graph.flush()
+        changed = [(document,) for document in self.graph.take_changed()]
+        query = "INSERT OR IGNORE INTO pending VALUES (?, 1)"
+        self.pending += self._database.executemany(query, changed).rowcount
+        self.commit()
+
+    def publish(self, limit: int, should_stop: Callable[[], bool]) -> None:
+        """Make up to `limit` pending documents searchable, new ones first."""
+        self.commit()
+        query = "SELECT id, only_links FROM pending ORDER BY only_links, id LIMIT ?"
+        done, link_tokens, entries = [], {}, []
+        for document, only_links in self._execute(query, (limit,)).fetchall():
+            if should_stop():
+                break
+            done.append((document,))
+            if change := self._entry(document, only_links):
+                link_tokens[document] = change[1]
+                entries.append((document, change[0]))
+            if len(entries) >= 500:
+                self._replace(entries)
+        self._replace(entries)
+        self._engine.commit()
+        self._store_link_tokens(link_tokens)
+        self._database.executemany("DELETE FROM pending WHERE id = ?", done)
+        self.pending = self._execute("SELECT count(*) FROM pending").fetchone()[0]
+        self.commit()
+        self.announce()
+
+    def _entry(self, document: int, only_links: bool) -> tuple[Entry | None, bytes] | None:
+        """The engine's entry (None if removed) and link tokens; None if nothing has changed."""
+        query = "SELECT url, language, day FROM documents WHERE id = ?"
+        if (row := self._execute(query, (document,)).fetchone()) is None:
+            return None, b""
+        url, language, day = row
+        texts = self.graph.link_texts(url, audience_of(document))
+        incoming = analyser_for(language).analyse_each(texts)
+        tokens = incoming.tokens
+        if only_links and tokens == self._link_tokens(document):
+            return None
+        (terms,) = self._execute("SELECT terms FROM texts WHERE id = ?", (document,)).fetchone()
+        fields = _decode_terms(self._decompress(terms))[0]
+        link_terms = incoming.terms
+        fields[Field.TEXT] += f" {GAP} {link_terms}"
+        fields[Field.STRONG] += f" {link_terms}"
+        fields[Field.STRONG] = fields[Field.STRONG].replace(f" {GAP}", "")
+        fields[Field.NAMES] += f" {incoming.names}"
+        return Entry(document, day, fields), tokens
+
+    def _replace(self, entries: list[tuple[int, Entry | None]]) -> None:
+        self._engine.delete([document for document, _ in entries])
+        for _, entry in entries:
+            if entry:
+                self._engine.add(entry)
+        entries.clear()
+
+    def _link_tokens(self, document: int) -> bytes:
+        row = self._execute("SELECT tokens FROM link_tokens WHERE id = ?", (document,)).fetchone()
+        return bytes(row[0]) if row else b""
+
+    def _store_link_tokens(self, changed: dict[int, bytes]) -> None:
+        for document, tokens in changed.items():
+            growth = len(tokens) - len(self._link_tokens(document))
+            self.totals[f"tokens:{Zone.LINKS:d}"] += growth // 4
+            if tokens:
+                self._execute(
+                    "INSERT OR REPLACE INTO link_tokens VALUES (?, ?)", (document, tokens)
+                )
+            else:
+                self._execute("DELETE FROM link_tokens WHERE id = ?", (document,))
+
+    def announce(self) -> None:
+        totals = self.totals
+        summary = structs.replace(
+            self.summary,
+            pages=totals["pages"],
+            documents=totals["documents"],
+            unreadable=totals["unreadable"],
+            methods=_with_prefix(totals, "method:"),
+            languages=_with_prefix(totals, "language:"),
+            tokens=[totals[f"tokens:{zone:d}"] for zone in Zone],
+        )
+        self.generation.announce(summary)
+        self.summary = summary
+
+    def close(self) -> None:
+        self._engine.close()
+        self._database.close()
+
+
+def _with_prefix(totals: Counter[str], prefix: str) -> dict[str, int]:
+    return {
+        name.removeprefix(prefix): count
+        for name, count in sorted(totals.items())
+        if count and name.startswith(prefix)
+    }

@@ -1,0 +1,88 @@
+"""Orders ranked hits for showing: folds copies, and keeps one site from flooding the list."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mycel.graph.outlinks import url_key
+from mycel.index.document import Document, Zone
+from mycel.search.window import Hit
+
+# After this many results from a site, each further one must beat other sites' by a little more.
+_FREE_PER_SITE = 2
+_CROWDING_STEP = 0.93
+_CROWDING_FLOOR = 0.75
+# Some sites name their front page as every page's canonical; this many differing bits give it away.
+_CANONICAL_BITS = 18
+# Bits in which the simhashes of two copies may differ. Those of short texts say too little.
+_COPY_BITS, _COPY_BITS_UNDER_ONE_TITLE = 3, 7
+_WORDS_TO_COMPARE = 30
+
+
+class Arrangement:
+    """Takes one window after another. What it has given out never depends on later windows."""
+
+    def __init__(self) -> None:
+        self._shown: list[Document] = []
+        self._per_site: Counter[str] = Counter()
+
+    def by_score(self, hits: Iterable[Hit]) -> Iterator[Hit]:
+        ranked = sorted(hits, key=_order)
+        # A hit's worth only falls as its site fills up, so a stale key is just pushed back.
+        heap = [(-hit.score, rank) for rank, hit in enumerate(ranked)]
+        while heap:
+            key, rank = heapq.heappop(heap)
+            hit = ranked[rank]
+            if (now := -hit.score * self._crowding(hit.document.site)) > key:
+                heapq.heappush(heap, (now, rank))
+            elif self._is_new(hit):
+                yield self._show(_canonical_of(hit, ranked))
+
+    def by_date(self, hits: Iterable[Hit]) -> Iterator[Hit]:
+        for hit in sorted(hits, key=lambda hit: (-hit.document.day, _order(hit))):
+            if self._is_new(hit):
+                yield self._show(hit)
+
+    def _crowding(self, site: str) -> float:
+        extra = self._per_site[site] + 1 - _FREE_PER_SITE
+        return max(_CROWDING_STEP**extra, _CROWDING_FLOOR) if extra > 0 else 1
+
+    def _is_new(self, hit: Hit) -> bool:
+        document = hit.document
+        return not any(_same(document, shown) for shown in self._shown)
+
+    def _show(self, hit: Hit) -> Hit:
+        self._shown.append(hit.document)
+        self._per_site[hit.document.site] += 1
+        return hit
+
+
+def _order(hit: Hit) -> tuple[float, int, str]:
+    return -hit.score, len(hit.document.url), hit.document.url
+
+
+def _canonical_of(hit: Hit, ranked: list[Hit]) -> Hit:
+    """An alias gives its place to the page that it names, if that is a candidate too."""
+    if canonical := hit.document.canonical:
+        for other in ranked:
+            if other.document.url == canonical and _same(hit.document, other.document):
+                return other
+    return hit
+
+
+def _same(one: Document, other: Document) -> bool:
+    distance = ((one.simhash ^ other.simhash) & (2**64 - 1)).bit_count()
+    same_title = one.title == other.title
+    if one.url == other.url or one.digest == other.digest:
+        return True
+    if distance > _CANONICAL_BITS and not same_title:
+        return False
+    if url_key(one.canonical or one.url) == url_key(other.canonical or other.url):
+        return True
+    if min(_words(one), _words(other)) < _WORDS_TO_COMPARE:
+        return same_title and distance == 0 and one.simhash != 0
+    return distance <= (_COPY_BITS_UNDER_ONE_TITLE if same_title else _COPY_BITS)
+
+
+def _words(document: Document) -> int:
+    return int.from_bytes(document.lengths[4 * Zone.BODY :], "little")

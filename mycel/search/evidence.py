@@ -1,0 +1,159 @@
+"""Counts where a query's words occur in a window of candidates, all candidates at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mycel.index.document import Zone
+from mycel.search.lexicon import Entry
+from mycel.search.plan import EXACT_MASK, Plan, Step
+from mycel.text.analysis import TERM_SHIFT, term_hash
+from mycel.text.stems import stemming_language
+from mycel.text.words import CAPITAL
+
+Numbers = NDArray[np.intp]
+
+ZONES = len(Zone)
+_NEAR = 8
+
+
+class Form(IntEnum):
+    INFLECTED = 0
+    EXACT = 1
+    CAPITAL = 2
+    SYNONYM = 3
+
+
+class Closeness(IntEnum):
+    ADJACENT = 0
+    REVERSED = 1
+    NEAR = 2
+
+
+@dataclass
+class Evidence:
+    """The last two axes of each count are candidate and zone."""
+
+    lengths: Numbers
+    words: Numbers  # by word and form
+    pairs: Numbers  # by pair and closeness
+    patterns: Numbers
+    # Every occurrence, for choosing snippets: its place in `tokens`, and what occurs there.
+    # Words are numbered first, then adjacent pairs, then patterns.
+    places: Numbers
+    features: Numbers
+    tokens: NDArray[np.uint32]
+    starts: Numbers  # of each candidate's zones in `tokens`
+
+
+def gather(plan: Plan, tokens: Sequence[bytes], lengths: Numbers, languages: set[str]) -> Evidence:
+    """`tokens` holds each candidate's zones in order, and `lengths` a row for each candidate."""
+    text = _Text(tokens, lengths, {stemming_language(language) for language in languages})
+    own = [text.find(word.entry) for word in plan.words]
+    found: list[tuple[Numbers, int]] = [(places, number) for number, places in enumerate(own)]
+    own_count = sum(map(len, own))
+    for number, word in enumerate(plan.words):
+        found += [(text.follow(text.find(s[0].entry), s), number) for s in word.synonyms]
+    places, words = _joined(found)
+
+    at = text.tokens[places]
+    exact = at & EXACT_MASK == np.array([word.exact_bits for word in plan.words], int)[words]
+    typed_capital = np.array([word.has_capital for word in plan.words], bool)[words]
+    forms = exact.astype(np.intp) + (exact & typed_capital & (at & CAPITAL > 0))
+    forms[own_count:] = Form.SYNONYM
+    cells = text.cells(places)
+    word_counts = text.count(cells, words * len(Form) + forms, (len(plan.words), len(Form)))
+
+    first, pairs, closeness = _find_pairs(plan, places, words, cells)
+    pair_shape = (len(plan.pairs), len(Closeness))
+    pair_counts = text.count(cells[first], pairs * len(Closeness) + closeness, pair_shape)
+
+    followed = [text.follow(own[pattern.first], pattern.steps) for pattern in plan.patterns]
+    pattern_places, patterns = _joined([(at, number) for number, at in enumerate(followed)])
+    pattern_counts = text.count(text.cells(pattern_places), patterns, (len(plan.patterns),))
+
+    adjacent = closeness != Closeness.NEAR
+    before_patterns = len(plan.words) + len(plan.pairs)
+    return Evidence(
+        lengths,
+        word_counts,
+        pair_counts,
+        pattern_counts,
+        np.concatenate([places, places[first[adjacent]], pattern_places]),
+        np.concatenate([words, pairs[adjacent] + len(plan.words), patterns + before_patterns]),
+        text.tokens,
+        text.starts.reshape(lengths.shape),
+    )
+
+
+class _Text:
+    """The candidates' tokens, end to end. A cell is one zone of one candidate."""
+
+    def __init__(self, tokens: Sequence[bytes], lengths: Numbers, languages: set[str]) -> None:
+        self.tokens = np.frombuffer(b"".join(tokens), "<u4")
+        self._terms = self.tokens >> TERM_SHIFT
+        self._ends = lengths.cumsum()
+        self.starts = self._ends - lengths.ravel()
+        self._languages = languages
+
+    def _is(self, entry: Entry, terms: NDArray[np.uint32]) -> NDArray[np.bool_]:
+        hashes = [
+            term_hash(t) for language in self._languages for t in entry.terms.get(language, ())
+        ]
+        matched: NDArray[np.bool_] = terms == hashes.pop() if hashes else np.zeros(len(terms), bool)
+        for other in hashes:
+            matched |= terms == other
+        return matched
+
+    def find(self, entry: Entry) -> Numbers:
+        return self._is(entry, self._terms).nonzero()[0]
+
+    def follow(self, places: Numbers, steps: Sequence[Step]) -> Numbers:
+        """Those places at which all the steps occur in a row."""
+        places = places[places <= len(self.tokens) - len(steps)]
+        for offset, (entry, mask, bits) in enumerate(steps):
+            at = self.tokens[offset:][places]
+            places = places[(at & mask == bits) & self._is(entry, at >> TERM_SHIFT)]
+        return places
+
+    def cells(self, places: Numbers) -> Numbers:
+        return self._ends.searchsorted(places, "right")
+
+    def count(self, cells: Numbers, rows: Numbers, shape: tuple[int, ...]) -> Numbers:
+        size = len(self._ends)
+        counts = np.bincount(rows * size + cells, minlength=size * int(np.multiply.reduce(shape)))
+        return counts.reshape(*shape, size // ZONES, ZONES)
+
+
+def _joined(found: Sequence[tuple[Numbers, int]]) -> tuple[Numbers, Numbers]:
+    """All the places, and beside each the number that it came with."""
+    places = np.concatenate([np.zeros(0, np.intp), *(places for places, _ in found)])
+    numbers = np.array([number for _, number in found], np.intp)
+    return places, numbers.repeat([len(places) for places, _ in found])
+
+
+def _find_pairs(
+    plan: Plan, places: Numbers, words: Numbers, cells: Numbers
+) -> tuple[Numbers, Numbers, Numbers]:
+    """For each two occurrences that make a pair: the first's index, the pair, and how close."""
+    none = np.zeros(0, np.intp)
+    if not plan.pairs:
+        return none, none, none
+    # A pair's number plus one, negative when its words come reversed.
+    pair_of = np.zeros((len(plan.words), len(plan.words)), np.intp)
+    for sign in (-1, 1):
+        for number, pair in enumerate(plan.pairs, 1):
+            pair_of[pair[::sign]] = sign * number
+    order = places.argsort(kind="stable")
+    ordered = places[order]
+    close = [(ordered[lag:] - ordered[:-lag] <= _NEAR).nonzero()[0] for lag in (1, 2)]
+    first = order[np.concatenate(close)]
+    second = order[np.concatenate([close[0] + 1, close[1] + 2])]
+    signed = pair_of[words[first], words[second]]
+    kept = (signed != 0) & (cells[first] == cells[second])
+    first, second, signed = first[kept], second[kept], signed[kept]
+    closeness = np.where(places[second] - places[first] == 1, signed < 0, Closeness.NEAR)
+    return first, abs(signed) - 1, closeness

@@ -1,0 +1,91 @@
+"""The whole ordered list of a query's hits, made a window at a time as far as it is read."""
+
+from collections import Counter
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+
+from mycel.index import tags
+from mycel.index.document import Document
+from mycel.index.engine import Bool, Match
+from mycel.search.arranging import Arrangement
+from mycel.search.filters import tag
+from mycel.search.lexicon import Lexicon
+from mycel.search.plan import Plan
+from mycel.search.results import MAX_DEPTH
+from mycel.search.weights import WEIGHTS, WINDOW
+from mycel.search.window import Hit, Lift, Window
+from mycel.text.places import Place
+
+# Copies are folded away, so more candidates than results may have to be read.
+_MAX_CANDIDATES = 3 * MAX_DEPTH
+_FROM_OTHER_SITES = 15
+
+
+@dataclass
+class Policy:
+    """What the operator has decided."""
+
+    excluded: Container[str]
+    lifts: dict[str, Lift]
+
+
+class Listing:
+    """Windows have fixed bounds, so every page of results is a slice of the same list."""
+
+    def __init__(
+        self, plan: Plan, match: Match, lexicon: Lexicon, policy: Policy, *, by_date: bool
+    ) -> None:
+        self.plan = plan
+        self._match = lexicon.visible(match)
+        self._lexicon = lexicon
+        self._policy = policy
+        self._by_date = by_date
+        self._engine = lexicon.snapshot.engine
+        self._first = self._engine.search(self._match, WINDOW, by_date=by_date)
+        self._seen: set[int] = set()
+        self.total = self._first.total
+
+    def __iter__(self) -> Iterator[Hit]:
+        arrangement = Arrangement()
+        arrange = arrangement.by_date if self._by_date else arrangement.by_score
+        for window in self.windows():
+            yield from arrange(window.hits(WEIGHTS, self._policy.lifts))
+
+    def windows(self) -> Iterator[Window]:
+        snapshot = self._lexicon.snapshot
+        loaded = self._load(self._first.ids)
+        if first := loaded + self._load(self._from_other_sites([d for d, _ in loaded])):
+            yield Window(self.plan, snapshot, first)
+        if self._first.total > WINDOW:
+            ids = self._engine.search(self._match, _MAX_CANDIDATES, by_date=self._by_date).ids
+            rest = [document for document in ids if document not in self._seen]
+            for start in range(0, len(rest), WINDOW):
+                if loaded := self._load(rest[start : start + WINDOW]):
+                    yield Window(self.plan, snapshot, loaded)
+
+    def _load(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
+        """Without what the engine has not yet been told to hide."""
+        new = [document for document in ids if document not in self._seen]
+        if not new:
+            return []
+        self._seen.update(new)
+        loaded = [
+            (document, links)
+            for document, links in self._lexicon.snapshot.documents(new)
+            if document.readers >> self._lexicon.reader & 1
+            and document.url not in self._policy.excluded
+        ]
+        self.total -= len(new) - len(loaded)
+        return loaded
+
+    def _from_other_sites(self, window: list[Document]) -> list[int]:
+        """If one site fills the window with near-equal pages, others as good may lie just past it."""
+        scores = self._first.scores
+        if self._by_date or self._first.total <= WINDOW or not window:
+            return []
+        site, count = Counter(document.site for document in window).most_common(1)[0]
+        is_demoted = "preference" in self._policy.lifts
+        if count < len(window) - 5 or (scores[-1] < 0.7 * scores[5] and not is_demoted):
+            return []
+        elsewhere = Bool(must=[self._match], must_not=[tag(tags.place(Place(site))[0])])
+        return self._engine.search(elsewhere, _FROM_OTHER_SITES).ids

@@ -1,0 +1,223 @@
+"""Answers queries. The web app, the command line and peers all come through here."""
+
+import sqlite3
+import threading
+import time
+from collections import OrderedDict
+from datetime import date
+from itertools import islice
+from urllib.parse import unquote
+
+from msgspec import structs
+
+from mycel.audience import Audience
+from mycel.errors import MycelError
+from mycel.index import generations
+from mycel.index.snapshot import Snapshot
+from mycel.node import Node
+from mycel.search import completion, outsiders, spelling
+from mycel.search.lexicon import Lexicon
+from mycel.search.listing import Listing, Policy
+from mycel.search.plan import Plan, all_terms, make_plan
+from mycel.search.preferences import Preferences
+from mycel.search.results import (
+    MAX_DEPTH,
+    MAX_LIMIT,
+    MAX_QUERY_CHARACTERS,
+    Request,
+    Result,
+    Results,
+)
+from mycel.search.retrieval import engine_match, leniencies
+from mycel.search.snippets import Highlighter, snippet
+from mycel.search.synonyms import watch_synonyms
+from mycel.search.syntax import parse
+from mycel.search.visits import Visits
+from mycel.search.window import Hit, Lift
+from mycel.store.exclusions import Exclusions
+from mycel.text.directives import Directives
+from mycel.userfiles import stamp_of
+
+_OPEN_ATTEMPTS = 5
+
+
+class Searcher:
+    """Follows the index as it changes. Safe to share between threads; open it after forking."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._exclusions = Exclusions(node)
+        self._preferences = Preferences(node)
+        self._synonyms = watch_synonyms(node)
+        self._visits = Visits(node)
+        self._lock = threading.RLock()
+        self._opened: object = None
+        self._snapshot: Snapshot | None = None
+        self._lexicons: dict[Audience, Lexicon] = {}
+        self._cache: OrderedDict[Request, tuple[object, Results]] = OrderedDict()
+
+    def search(self, request: Request) -> Results:
+        start = time.perf_counter()
+        _check(request)
+        with self._lock:
+            lexicon = self.lexicon(request.reader)
+            results = self._remembered(request, lexicon) if lexicon else _nothing(request)
+        copies = [structs.replace(result) for result in results.results]
+        took_ms = round(1000 * (time.perf_counter() - start), 2)
+        return structs.replace(results, results=copies, took_ms=took_ms)
+
+    def complete(self, prefix: str, reader: Audience) -> list[str]:
+        with self._lock:
+            lexicon = self.lexicon(reader)
+            return completion.complete(prefix[:MAX_QUERY_CHARACTERS], lexicon) if lexicon else []
+
+    def count(self, reader: Audience) -> int:
+        """The pages that a reader can find."""
+        with self._lock:
+            lexicon = self.lexicon(reader)
+            return lexicon.pages if lexicon else 0
+
+    def judge(self, query: str, url: str, title: str, snippet: str) -> float:
+        return outsiders.merit(parse(query), url, title, snippet)
+
+    def admits(self, query: str, url: str, title: str, language: str, day: str) -> bool:
+        """Whether a result from elsewhere passes the block list and the query's operators."""
+        return not self._exclusions.excludes(url) and outsiders.meets_operators(
+            parse(query), url, title, language, day
+        )
+
+    def lexicon(self, reader: Audience) -> Lexicon | None:
+        """The latest commit as a reader sees it; None if the node has no index."""
+        with self._lock:
+            self._refresh()
+            if self._snapshot and reader not in self._lexicons:
+                self._lexicons[reader] = Lexicon(self._snapshot, reader)
+            return self._lexicons.get(reader)
+
+    def _refresh(self) -> None:
+        for attempt in range(1, _OPEN_ATTEMPTS + 1):
+            generation = generations.current(self._node)
+            state = generation and (generation, stamp_of(generation.summary_file))
+            if state == self._opened:
+                return
+            try:
+                snapshot = Snapshot(generation) if generation else None
+            except (OSError, ValueError, sqlite3.Error) as error:
+                # The indexer may have replaced the files while they were being opened.
+                if attempt == _OPEN_ATTEMPTS:
+                    raise MycelError(
+                        f"Cannot open the index: {error}. Run `mycel reindex`."
+                    ) from error
+                time.sleep(0.01 * attempt)
+            else:
+                self.close()
+                self._snapshot, self._opened = snapshot, state
+
+    def close(self) -> None:
+        with self._lock:
+            if self._snapshot:
+                self._snapshot.close()
+            self._snapshot, self._opened, self._lexicons = None, None, {}
+            self._cache.clear()
+
+    def _remembered(self, request: Request, lexicon: Lexicon) -> Results:
+        """A new commit empties the cache; whatever else shapes an answer is stored beside it."""
+        if not (size := self._node.config.search.cache_size):
+            return self._answer(request, lexicon)
+        files = (self._synonyms, *self._preferences.files.values(), self._visits)
+        state = (
+            self._exclusions.snapshot(),
+            lexicon.snapshot.authority.stamp(),
+            [stamp_of(file.path) for file in files],
+        )
+        known = self._cache.pop(request, None)
+        results = known[1] if known and known[0] == state else self._answer(request, lexicon)
+        self._cache[request] = state, results
+        if len(self._cache) > size:
+            self._cache.popitem(last=False)
+        return results
+
+    def _answer(self, request: Request, lexicon: Lexicon) -> Results:
+        typed = request.query
+        suggestion = spelling.suggest(typed, parse(typed), lexicon)
+        attempts = [(typed, False)]
+        if suggestion and request.correct:
+            attempts.append((suggestion, False))
+        for text, is_lenient in [*attempts, (typed, True)]:
+            if listing := self.listing(text, lexicon, by_date=request.by_date, lenient=is_lenient):
+                skip = min((request.page - 1) * request.limit, MAX_DEPTH)
+                hits = list(islice(listing, skip, min(skip + request.limit + 1, MAX_DEPTH)))
+                marker = Highlighter(text, _terms_to_mark(listing.plan))
+                results = [_result(hit, lexicon, marker, request) for hit in hits[: request.limit]]
+                has_more = len(hits) > request.limit
+                return Results(
+                    typed,
+                    request.page,
+                    listing.total,
+                    0,
+                    suggestion,
+                    results,
+                    text != typed,
+                    has_more,
+                )
+        return structs.replace(_nothing(request), suggestion=suggestion)
+
+    def listing(
+        self, text: str, lexicon: Lexicon, *, by_date: bool = False, lenient: bool = False
+    ) -> Listing | None:
+        """All that matches a query as typed, or None if nothing does."""
+        plan = make_plan(parse(text), lexicon, self._synonyms.get())
+        lifts: dict[str, Lift] = {}
+        if self._preferences.all():
+            lifts["preference"] = self._preferences.factors
+        if lexicon.reader is Audience.OWNER and self._visits.path.exists():
+            lifts["visits"] = self._visits.factors
+        policy = Policy(self._exclusions.snapshot(), lifts)
+        usual, *fewer = leniencies(plan)
+        for at_least in fewer if lenient else [usual]:
+            if match := engine_match(plan, at_least, self._preferences):
+                listing = Listing(plan, match, lexicon, policy, by_date=by_date)
+                if listing.total:
+                    return listing
+        return None
+
+
+def _check(request: Request) -> None:
+    if len(request.query) > MAX_QUERY_CHARACTERS:
+        raise MycelError(
+            f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters. Shorten it."
+        )
+    if request.page < 1 or not 1 <= request.limit <= MAX_LIMIT:
+        raise MycelError(f"The page must be 1 or more, and the limit from 1 to {MAX_LIMIT}.")
+
+
+def _nothing(request: Request) -> Results:
+    return Results(request.query, request.page, 0, 0, None, [])
+
+
+def _terms_to_mark(plan: Plan) -> list[str]:
+    """Those that the query's own words do not give: accented spellings and synonyms."""
+    words = [word for word in plan.words if not word.is_stop]
+    entries = [step.entry for word in words for steps in word.synonyms for step in steps]
+    return [term for entry in entries + [word.entry for word in words] for term in all_terms(entry)]
+
+
+def _result(hit: Hit, lexicon: Lexicon, marker: Highlighter, request: Request) -> Result:
+    document = hit.document
+    withheld = Directives(document.directives)
+    text = "" if Directives.NOSNIPPET in withheld else snippet(hit, lexicon.snapshot.text(document))
+    return Result(
+        url=document.url,
+        title=document.title or unquote(document.url.partition("://")[2]),
+        snippet=text,
+        highlights=marker.spans(text, document.language),
+        date=date.fromordinal(document.day).isoformat(),
+        size=document.size,
+        language=document.language,
+        digest=document.digest,
+        simhash=f"{document.simhash % 2**64:016x}",
+        origin=document.origin,
+        archived=Directives.NOARCHIVE not in withheld,
+        missing=hit.missing(),
+        explanation=hit.explanation() if request.explain else None,
+    )

@@ -1,0 +1,101 @@
+"""Spelling corrections, from the words of the pages that the reader may see."""
+
+import math
+import string
+from collections.abc import Iterator
+
+from mycel.index.engine import Field
+from mycel.search.lexicon import Lexicon
+from mycel.search.plan import all_terms
+from mycel.search.slips import slip_cost
+from mycel.search.stopwords import STOP_WORDS
+from mycel.search.syntax import Kind, Query
+from mycel.text.words import fold, split_words
+
+_SHORTEST, _LONGEST = 3, 30
+_MAX_CORRECTIONS = 4
+_MAX_CANDIDATES = 30
+# A slip that costs 1 makes a word as unlikely as being e to this power times rarer.
+_COST_WEIGHT = 7
+# How much likelier, as a logarithm, a correction must be than a word that some page does have.
+_MARGIN = -1.5
+# A word on more pages than this, or than this share of them, is taken to be meant.
+_RARE_PAGES, _RARE_SHARE = 3, 1 / 1000
+# The costliest slip to assume of a word whose other forms are found.
+_PLAUSIBLE_SLIP = 0.95
+
+
+def suggest(text: str, query: Query, lexicon: Lexicon) -> str | None:
+    """The query with its misspelled words corrected, or None if all seem right."""
+    places = [
+        (clause.start + word.start, clause.start + word.end, word.spelling)
+        for group in query
+        for clause in group
+        if clause.kind in (Kind.WORDS, Kind.PHRASE, Kind.INTITLE) and not clause.negated
+        for word in split_words(clause.value)
+        if word.spelling.isalpha() and _SHORTEST <= len(word.spelling) <= _LONGEST
+    ]
+    counts = lexicon.vocabulary.spellings({fold(spelling) for *_, spelling in places})
+    pages: dict[str, int] = {}
+    for spelling, count in counts.items():
+        pages[fold(spelling)] = pages.get(fold(spelling), 0) + count
+    rare = max(_RARE_PAGES, _RARE_SHARE * lexicon.pages)
+    doubtful = sorted(
+        (pages.get(fold(spelling), 0), start, end, spelling)
+        for start, end, spelling in places
+        if pages.get(fold(spelling), 0) <= rare and spelling not in STOP_WORDS
+    )[:_MAX_CORRECTIONS]
+    corrected = text
+    for count, start, end, spelling in sorted(doubtful, key=lambda word: -word[1]):
+        if better := _correct(spelling, count, lexicon):
+            corrected = corrected[:start] + _cased_like(text[start:end], better) + corrected[end:]
+    return corrected if corrected != text else None
+
+
+def _correct(spelling: str, pages: int, lexicon: Lexicon) -> str | None:
+    typed, entry = fold(spelling), lexicon.entry(spelling)
+    # A word in a title, a heading or a link was put there with care.
+    is_prominent = any(lexicon.holders(Field.STRONG, term) for term in all_terms(entry))
+    if pages and is_prominent and entry.pages <= 3 * pages:
+        return None
+    nearby = set(_one_edit(typed))
+    if not pages:
+        nearby.update(_further(typed, lexicon))
+    candidates = lexicon.vocabulary.spellings(nearby - {typed})
+    best, most = None, math.log(pages) + _MARGIN if pages else -math.inf
+    for word, count in sorted(candidates.items()):
+        if count < 10 * pages or not word.isalpha():
+            continue
+        cost = slip_cost(typed, fold(word))
+        is_plausible = cost <= (_PLAUSIBLE_SLIP if entry.pages else 0.6 + len(typed) / 6)
+        if is_plausible and (likelihood := math.log(count) - _COST_WEIGHT * cost) > most:
+            best, most = word, likelihood
+    is_inflection = best and entry.pages and (best.startswith(typed) or typed.startswith(best))
+    return None if is_inflection and best and best[-1] != best[-2] != typed[-1] else best
+
+
+def _one_edit(word: str) -> Iterator[str]:
+    letters = set(word) | set(string.ascii_lowercase if word.isascii() else "")
+    for index in range(len(word) + 1):
+        left, right = word[:index], word[index:]
+        yield left + right[1:]
+        yield left + right[1:2] + right[:1] + right[2:]
+        for letter in letters:
+            yield left + letter + right
+            yield left + letter + right[1:]
+
+
+def _further(word: str, lexicon: Lexicon) -> list[str]:
+    """The nearest words within two or three edits, among those that start alike."""
+    from rapidfuzz import distance, process
+
+    reach = 1 if len(word) < 5 else 2 if len(word) < 9 else 3
+    known = lexicon.vocabulary.of_length(word[0], len(word) - 2, len(word) + 2)
+    nearest = process.extract(
+        word, known, scorer=distance.OSA.distance, score_cutoff=reach, limit=_MAX_CANDIDATES
+    )
+    return [found for found, *_ in nearest]
+
+
+def _cased_like(typed: str, word: str) -> str:
+    return word.upper() if typed.isupper() else word.capitalize() if typed.istitle() else word

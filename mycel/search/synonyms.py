@@ -1,0 +1,69 @@
+"""Words that may stand for a query's, at a lower weight: the operator's, and variant spellings."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+from mycel.node import Node
+from mycel.text.stems import DEFAULT_LANGUAGE, term_of
+from mycel.text.words import split_words
+from mycel.userfiles import Watched, entries
+
+log = logging.getLogger(__name__)
+
+MAX_SYNONYM_WORDS = 5
+MAX_GROUP = 50
+
+Expression = tuple[str, ...]
+
+_SEPARATOR = re.compile(r"[,;\t|，、]|<?=>?|<?->|→")
+_ONE_WAY = re.compile(r"(?<!<)(?:=>|->|→)")
+_ISE_OR_IZE = re.compile(r"(\w{3,}[iy])([sz])(e|es|ed|ing|er|ers|able|ation|ations|ational)")
+
+
+class Synonyms:
+    """One group to a line: `car, automobile`. With `ny => new york`, only one way."""
+
+    def __init__(self, text: str) -> None:
+        self._others: dict[Expression, list[Expression]] = defaultdict(list)
+        for number, line in entries(text.replace("\t", ",")):
+            asked, *found = _ONE_WAY.split(line, maxsplit=1)
+            sources, targets = _expressions(asked), _expressions(found[0] if found else asked)
+            if not 2 <= len({*sources, *targets}) <= MAX_GROUP:
+                if sources:
+                    log.warning(
+                        "synonyms.txt, line %d, is ignored: write 2 to %d words or phrases of up "
+                        "to %d words, with commas between.",
+                        *(number, MAX_GROUP, MAX_SYNONYM_WORDS),
+                    )
+                continue
+            for source in sources:
+                self._others[_key(source)] += [other for other in targets if other != source]
+
+    def of(self, words: Sequence[str]) -> list[Expression]:
+        key = _key(words)
+        found = self._others.get(key, []) + _spellings()._others.get(key, [])
+        if len(words) == 1 and (parts := _ISE_OR_IZE.fullmatch(words[0])):
+            found.append((parts[1] + ("z" if parts[2] == "s" else "s") + parts[3],))
+        return list(dict.fromkeys(found))
+
+
+def watch_synonyms(node: Node) -> Watched[Synonyms]:
+    return Watched(node.path / "synonyms.txt", Synonyms)
+
+
+@cache
+def _spellings() -> Synonyms:
+    return Synonyms(files("mycel.search").joinpath("spellings.txt").read_text("utf-8"))
+
+
+def _expressions(text: str) -> list[Expression]:
+    found = (tuple(word.spelling for word in split_words(part)) for part in _SEPARATOR.split(text))
+    return [words for words in found if 0 < len(words) <= MAX_SYNONYM_WORDS]
+
+
+def _key(words: Sequence[str]) -> Expression:
+    return tuple(term_of(word, DEFAULT_LANGUAGE) for word in words)

@@ -1,0 +1,49 @@
+"""How often the owner has visited each page, which lifts it in the owner's own results."""
+
+import math
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+
+from mycel.graph.outlinks import url_key
+from mycel.node import Node
+
+_LIFT_PER_DOUBLING = 0.08
+_MOST_LIFT = 0.4
+
+
+class Visits:
+    """Only hashes of the URLs are kept."""
+
+    def __init__(self, node: Node) -> None:
+        self.path = node.path / "visits.sqlite"
+
+    def record(self, url: str, count: int = 1) -> None:
+        self._change(
+            "INSERT INTO visits VALUES (?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            [(url_key(url), count)],
+        )
+
+    def forget(self, urls: Iterable[str]) -> None:
+        if self.path.exists():
+            self._change("DELETE FROM visits WHERE key = ?", [(url_key(url),) for url in urls])
+
+    def factors(self, urls: Sequence[str]) -> list[float]:
+        keys = [url_key(url) for url in urls]
+        with closing(self._connect()) as database:
+            query = "SELECT key, count FROM visits WHERE key IN (SELECT value FROM json_each(?))"
+            counts = dict(database.execute(query, (str(keys),)).fetchall())
+        lifts = (_LIFT_PER_DOUBLING * math.log2(1 + counts.get(key, 0)) for key in keys)
+        return [1 + min(lift, _MOST_LIFT) for lift in lifts]
+
+    def _change(self, statement: str, rows: Sequence[tuple[int, ...]]) -> None:
+        with closing(self._connect()) as database, database:
+            database.executemany(statement, rows)
+
+    def _connect(self) -> sqlite3.Connection:
+        # No write-ahead log: every change must touch the file, whose time tells caches of it.
+        database = sqlite3.connect(self.path, timeout=30)
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS visits (key INTEGER PRIMARY KEY, count INTEGER)"
+        )
+        return database

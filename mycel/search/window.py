@@ -1,0 +1,80 @@
+"""Ranks one window of the engine's candidates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mycel.index import tags
+from mycel.index.document import Document, Zone, page_id_of
+from mycel.index.snapshot import Snapshot
+from mycel.search.evidence import Evidence, gather
+from mycel.search.plan import Plan
+from mycel.search.scoring import Scores, Values, score
+from mycel.search.weights import Weights
+
+_FRONT_PAGE_FACTOR = 3
+_ASKED_BY_ADDRESS_FACTOR = 1e9
+
+# Gives a factor for each URL, from what the operator has said or done.
+Lift = Callable[[Sequence[str]], Sequence[float]]
+
+
+class Window:
+    def __init__(
+        self, plan: Plan, snapshot: Snapshot, loaded: Sequence[tuple[Document, bytes]]
+    ) -> None:
+        self.plan = plan
+        self.documents = [document for document, _ in loaded]
+        lengths = np.empty((len(loaded), len(Zone)), np.intp)
+        stored = np.frombuffer(b"".join(document.lengths for document in self.documents), "<u4")
+        lengths[:, : Zone.LINKS] = stored.reshape(len(loaded), Zone.LINKS)
+        lengths[:, Zone.LINKS] = [len(links) // 4 for _, links in loaded]
+        tokens = [part for document, links in loaded for part in (document.tokens, links)]
+        languages = {document.language for document in self.documents}
+        self.evidence: Evidence = gather(plan, tokens, lengths, languages)
+        self._mean_lengths = mean_lengths(snapshot)
+        self._authority = snapshot.authority.of([page_id_of(d.id) for d in self.documents])
+        self._named = np.array([self._named_factor(document.url) for document in self.documents])
+
+    def scores(self, weights: Weights) -> Scores:
+        scores = score(self.plan, self.evidence, self._mean_lengths, self._authority, weights)
+        scores.factors["asked for by name"] = self._named
+        return scores
+
+    def _named_factor(self, url: str) -> float:
+        plan = self.plan
+        if plan.addresses and tags.address(url) in plan.addresses:
+            return _ASKED_BY_ADDRESS_FACTOR
+        return _FRONT_PAGE_FACTOR if plan.site_name in tags.site_names(url) else 1
+
+    def hits(self, weights: Weights, lifts: dict[str, Lift]) -> list["Hit"]:
+        scores, urls = self.scores(weights), [document.url for document in self.documents]
+        scores.factors |= {name: np.array(lift(urls)) for name, lift in lifts.items()}
+        totals = scores.total.tolist()
+        return [Hit(d, totals[row], self, scores, row) for row, d in enumerate(self.documents)]
+
+
+@dataclass(slots=True)
+class Hit:
+    document: Document
+    score: float
+    window: Window
+    scores: Scores
+    row: int
+
+    def missing(self) -> list[str]:
+        wants = zip(self.window.plan.wants, self.scores.has[:, self.row].tolist(), strict=True)
+        return list({want.label: None for want, has in wants if not has})
+
+    def explanation(self) -> dict[str, float]:
+        """The score, the parts that add up, then the factors that are not 1."""
+        parts = {name: values[self.row] for name, values in self.scores.parts.items()}
+        factors = {f"× {name}": values[self.row] for name, values in self.scores.factors.items()}
+        shown = {"score": self.score} | parts | {name: f for name, f in factors.items() if f != 1}
+        return {name: round(float(value), 3) for name, value in shown.items()}
+
+
+def mean_lengths(snapshot: Snapshot) -> Values:
+    summary = snapshot.summary
+    return np.array(summary.tokens or [0] * len(Zone)) / max(summary.documents, 1)
