@@ -1,5 +1,6 @@
 """Finds the archives among files and folders, and opens each by its content, not its name."""
 
+import math
 import os
 import re
 import shutil
@@ -77,14 +78,16 @@ class ArchiveFile:
     def __iter__(self) -> Iterator[Record | Damage]:
         is_piped = self._path == STANDARD_INPUT
         with nullcontext(sys.stdin.buffer) if is_piped else self._path.open("rb") as self._file:
-            yield from _records(self._file, self._path.name, _MAX_ZIP_NESTING)
+            size = os.fstat(self._file.fileno()).st_size
+            yield from _records(self._file, self._path.name, size, _MAX_ZIP_NESTING)
 
 
-def _records(file: IO[bytes], name: str, zip_levels: int) -> Iterator[Record | Damage]:
+def _records(file: IO[bytes], name: str, size: int, zip_levels: int) -> Iterator[Record | Damage]:
     source = Input(file)
     head = source.peek(2**16)
     if head.startswith(_ZIP_MAGIC) and zip_levels:
         return _zip_records(file, source, name, zip_levels - 1)
+    unpacked_size = math.inf
     if head.startswith((unpack.ZSTD_MAGIC, unpack.ZSTD_DICTIONARY_MAGIC)):
         pieces = unpack.zstd_pieces(source)
     elif head.startswith(unpack.GZIP_MAGIC):
@@ -92,11 +95,11 @@ def _records(file: IO[bytes], name: str, zip_levels: int) -> Iterator[Record | D
     elif _ARCHIVE_NAME.search(name) and unpack.GZIP_MAGIC in head and not holds_records(head):
         pieces = unpack.gzip_pieces(source)  # its first member is damaged
     else:
-        pieces = unpack.plain_pieces(source)
+        pieces, unpacked_size = unpack.plain_pieces(source), size or math.inf
     first = next((piece for piece in pieces if piece.data or piece.flaw), None)
     if first is None or not (first.flaw or holds_records(first.data)):
         raise NotAnArchive
-    return read_records(chain([first], pieces))
+    return read_records(chain([first], pieces), unpacked_size)
 
 
 def _zip_records(
@@ -106,7 +109,7 @@ def _zip_records(
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(source, copy)  # type: ignore[misc]
             copy.seek(0)
-            yield from _records(copy, name, zip_levels + 1)
+            yield from _records(copy, name, 0, zip_levels + 1)
         return
     try:
         package = zipfile.ZipFile(file)
@@ -126,6 +129,6 @@ def _zip_records(
     for member in members:
         try:
             with package.open(member) as inner:
-                yield from _records(inner, member.filename, zip_levels)
+                yield from _records(inner, member.filename, member.file_size, zip_levels)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotAnArchive) as error:
             yield Damage(member.header_offset, member.filename, str(error))

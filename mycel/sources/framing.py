@@ -6,6 +6,7 @@ names a damaged record and goes on with the next.
 
 import base64
 import hashlib
+import math
 import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
@@ -66,10 +67,11 @@ def digest_matches(label: str, data: bytes) -> bool:
     return value.rstrip("=") in (digest.hex(), base64.b32encode(digest).decode().lower().strip("="))
 
 
-def read_records(pieces: Iterable[Piece]) -> Iterator[Record | Damage]:
+def read_records(pieces: Iterable[Piece], size: float = math.inf) -> Iterator[Record | Damage]:
+    """Knowing the `size` of all the pieces keeps one absurd length from swallowing the rest."""
     after_damage = False
     for offset, run in groupby(_with_run_offsets(pieces), key=lambda entry: entry[0]):
-        for found in _Run(offset, (piece for _, piece in run)):
+        for found in _Run(offset, (piece for _, piece in run), size):
             is_damage = isinstance(found, Damage)
             if not (after_damage and is_damage and not found.url):  # the same damage, continued
                 yield found
@@ -90,9 +92,10 @@ def _with_run_offsets(pieces: Iterable[Piece]) -> Iterator[tuple[int, Piece]]:
 class _Run:
     """Bytes that follow each other without a gap: one record's member, or a whole file."""
 
-    def __init__(self, offset: int, pieces: Iterator[Piece]) -> None:
+    def __init__(self, offset: int, pieces: Iterator[Piece], end: float) -> None:
         self._offset = offset
         self._pieces = pieces
+        self._end = end
         self._buffer = bytearray()
         self._flaw: Flaw | None = None
         self._start = _WARC_START
@@ -141,7 +144,7 @@ class _Run:
             is_cut = is_last and not fields and self._buffer.startswith(b"WARC/")
             reason = Flaw.CUT.value if is_cut else "its header is unreadable"
         elif int(length) > _MAX_BLOCK:
-            if self._drop(head_size + int(length)):
+            if offset + int(length) < self._end and self._drop(head_size + int(length)):
                 return record
             reason = f"it claims {int(length):,} bytes, more than there are"
         elif not self._fill(end := head_size + int(length)):

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from io import BytesIO
 from typing import NamedTuple
@@ -83,21 +84,28 @@ def capture_of(exchange: Exchange, audience: Audience, source: Source) -> Captur
         return "dated in the future"  # it would win over every true capture until then
     if record.kind == "conversion":
         date -= timedelta(microseconds=1)  # so that the page wins over the text made from it
-    status, headers, body = _message(record, record.block)
-    truncated = "warc-truncated" in record.fields or "warc-segment-number" in record.fields
-    capture = Capture(url, date, status, headers, body, audience, source, truncated=truncated)
+    capture = reply_in(record, url, date, audience, source)
     if record.fields.get("mycel-note") or url.endswith("/robots.txt"):
         return "robots.txt and other crawler records"
-    if record.kind == "revisit" and (status == 304 or not headers):
+    if record.kind == "revisit" and (capture.status == 304 or not capture.headers):
         return capture
-    if status in (200, 203):
+    if capture.status in (200, 203):
         if capture.kind is None:
             return NO_TEXT
-        return capture if record.kind == "revisit" else _with_plain_body(capture)
+        return TOO_LARGE if len(capture.body) > MAX_CONTENT_BYTES else capture
     if capture.outcome is not Outcome.MOVED:
         return "error or partial reply"
     capture.headers, capture.body = [("Location", capture.header("location"))], b""
     return capture
+
+
+def reply_in(
+    record: Record, url: str, date: datetime, audience: Audience, source: Source
+) -> Capture:
+    status, headers, body = _message(record, record.block or b"")
+    truncated = "warc-truncated" in record.fields or "warc-segment-number" in record.fields
+    capture = Capture(url, date, status, headers, body, audience, source, truncated=truncated)
+    return _with_plain_body(capture) if body else capture
 
 
 def date_of(text: str) -> datetime | None:
@@ -120,23 +128,21 @@ def _message(record: Record, block: bytes) -> tuple[int, list[tuple[str, str]], 
     return 200, [("Content-Type", record.fields.get("content-type", ""))], block
 
 
-def _with_plain_body(capture: Capture) -> Capture | str:
+def _with_plain_body(capture: Capture) -> Capture:
     """De-chunk, and undo the encodings that `Capture.content` does not.
 
     Browser-based archivers keep these headers above a body that they have already decoded.
     """
+    body, headers = capture.body, capture.headers
     if "chunked" in capture.header("transfer-encoding").lower():
-        capture.body = ChunkedDataReader(BytesIO(capture.body)).read()
+        body = ChunkedDataReader(BytesIO(body)).read()
     encoding = capture.header("content-encoding").strip().lower()
     if encoding in ("br", "zstd"):
         with suppress(brotli.error, zstd.ZstdError):
-            capture.body = _decompressed(capture.body, encoding) or capture.body
-        capture.headers = [
-            (name, value)
-            for name, value in capture.headers
-            if name.lower() not in ("content-encoding", "content-length")
-        ]
-    return TOO_LARGE if len(capture.body) > MAX_CONTENT_BYTES else capture
+            body = _decompressed(body, encoding) or body
+        headers = [h for h in headers if h[0].lower() not in ("content-encoding", "content-length")]
+    is_same = body is capture.body and headers is capture.headers
+    return capture if is_same else replace(capture, body=body, headers=headers)
 
 
 def _decompressed(body: bytes, encoding: str) -> bytes:

@@ -12,7 +12,7 @@ from mycel.store import archive, ledger, records
 from mycel.store.archive import OPEN_SUFFIX, Shard
 from mycel.store.capture import Source
 from mycel.store.records import DamagedRecord
-from mycel.store.rewrite import Span, descendants, flush_catalog, rewrite, upkeep
+from mycel.store.rewrite import Span, flush_catalog, rewrite, upkeep
 from mycel.store.schema import captures, shards
 from mycel.store.store import Store
 from mycel.text.urls import normalize
@@ -71,17 +71,6 @@ def erase_peer(store: Store, peer_id: str) -> int:
         if (folder := archive.peer_folder(store.node, peer_id)).exists():
             shutil.rmtree(folder)
     return deleted
-
-
-def erase_peer_shard(store: Store, peer_id: str, sha256: str) -> None:
-    """Erase a shard that its sender withdrew, named by the hash under which it was received."""
-    theirs = shards.c.origin == peer_id
-    with upkeep(store):
-        hashes = descendants(archive.peer_folder(store.node, peer_id), sha256)
-        if drop_shards(store, store.shards.where(theirs, shards.c.sha256.in_(hashes))):
-            # Its replacement repeats most of its records, which until now were duplicates.
-            for shard in shards_with_loose_records(store, theirs):
-                store.shards.adopt(shard.path(store.node), from_start=True)
 
 
 def erase_replaced_imports(store: Store) -> None:

@@ -17,10 +17,9 @@ from mycel.store import archive, ledger
 from mycel.store.archive import Shard
 from mycel.store.schema import captures, shards
 from mycel.store.store import Store
-from mycel.userfiles import entries, read_text, sync_folder
+from mycel.userfiles import sync_folder
 
 _DRAFT_SUFFIX = ".draft"
-_LINEAGE = "rewritten.txt"  # in a peer's folder: the hash of each shard, and of its replacement
 _MOVE = captures.update().where(captures.c.id == bindparam("moved"))
 
 
@@ -44,8 +43,6 @@ def rewrite(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
     draft = draft_for(old)
     try:
         sha256 = _copy_without(old, draft, sorted(unwanted))
-        if shard.origin:
-            _note_lineage(old.parent / _LINEAGE, f"{shard.sha256} {sha256}")
         with store.catalog.write() as connection:
             _switch(store, connection, shard, draft, sha256, sorted(unwanted))
     finally:
@@ -128,19 +125,3 @@ def flush_catalog(store: Store, *, wipe_log: bool = False) -> None:
 def sync(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
-
-
-def _note_lineage(path: Path, line: str) -> None:
-    with path.open("ab") as file:
-        file.write(f"\n{line}".encode())
-        sync(file)
-
-
-def descendants(folder: Path, sha256: str) -> set[str]:
-    """The hash of a peer's shard, and those that rewriting has given it since."""
-    found, path = {sha256}, folder / _LINEAGE
-    for _, line in entries(read_text(path) if path.exists() else ""):
-        before, _, after = line.partition(" ")
-        if before in found:
-            found.add(after)
-    return found

@@ -1,0 +1,1 @@
+"""Fills a node from Common Crawl. Start at `bootstrap.py`."""

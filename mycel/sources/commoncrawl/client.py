@@ -1,0 +1,173 @@
+"""Requests to one of Common Crawl's two hosts: paced, and slowed for all when any fails."""
+
+import io
+import logging
+import ssl
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import urllib3
+from urllib3.exceptions import HTTPError, InvalidHeader
+
+from mycel import __version__
+from mycel.errors import MycelError
+from mycel.node import Node
+
+log = logging.getLogger(__name__)
+
+MAX_REPLY_BYTES = 64 * 2**20
+_TIMEOUT_SECONDS = 60
+_LONGEST_RETRY_AFTER = 3600
+_PASSING = frozenset({403, 408, 429, 500, 502, 503, 504, 509})
+
+
+class Refused(MycelError):
+    """An answer that asking again would not change."""
+
+    def __init__(self, url: str, status: int) -> None:
+        super().__init__(f"{url} answered {status}. Check the crawl's name and [commoncrawl].")
+        self.status = status
+
+
+class Reply(NamedTuple):
+    body: bytes
+    file_size: int  # of the whole file, if a range was asked for
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, node: Node, base_url: object, interval: float) -> None:
+        self._settings = node.config.commoncrawl
+        self._base = str(base_url).rstrip("/") + "/"
+        self._pool = _connection_pool(node)
+        contact = f" (+{node.config.crawl.contact})" if node.config.crawl.contact else ""
+        self._headers = {"User-Agent": f"mycel/{__version__}{contact}"}
+        self._least_interval = self._interval = interval
+        self._next = 0.0
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self.downloaded = 0
+
+    def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
+        return self._request(path, query, {}).body
+
+    def get_range(self, path: str, offset: int, length: int) -> Reply:
+        """A negative offset counts from the end of the file."""
+        span = f"{offset}-{offset + length - 1}" if offset >= 0 else str(offset)
+        return self._request(path, None, {"Range": f"bytes={span}"})
+
+    def _request(
+        self, path: str, query: Mapping[str, str] | None, headers: Mapping[str, str]
+    ) -> Reply:
+        url, settings = self._base + path, self._settings
+        for attempt in range(settings.attempts):
+            self._wait_for_turn()
+            pause = settings.retry_wait * min(2**attempt, 60)
+            try:
+                response = self._pool.request(
+                    "GET", url, fields=query, headers={**self._headers, **headers},
+                    preload_content=False, redirect=False,
+                )  # fmt: skip
+                if response.status not in _PASSING:
+                    return self._read(url, response, is_range=bool(headers))
+                response.drain_conn()
+                trouble = f"status {response.status}"
+                pause = max(pause, _asked_pause(response))
+                pause = max(pause, settings.refusal_wait * (response.status == 403))
+            except HTTPError as error:
+                trouble = str(error)
+            self._back_off(pause, trouble)
+        raise MycelError(
+            f"{url} failed {settings.attempts} times, last with {trouble}. Run the same command "
+            "later to go on; after repeated 403s, Common Crawl asks for a day's rest."
+        )
+
+    def _read(self, url: str, response: urllib3.BaseHTTPResponse, *, is_range: bool) -> Reply:
+        with response:
+            if response.status == 200 and is_range:
+                raise MycelError(f"{url} ignores range requests. Check commoncrawl.data_url.")
+            if response.status not in (200, 206):
+                raise Refused(url, response.status)
+            body = b""
+            while block := response.read(MAX_REPLY_BYTES, decode_content=False):
+                if len(body := body + block) > MAX_REPLY_BYTES:
+                    raise MycelError(f"{url} sent more than {MAX_REPLY_BYTES >> 20} MB.")
+        with self._lock:
+            self.downloaded += len(body)
+            self._interval = max(self._least_interval, self._interval * 0.9)
+        size = response.headers.get("Content-Range", "").rpartition("/")[2]
+        return Reply(body, int(size) if size.isdecimal() else 0)
+
+    def _wait_for_turn(self) -> None:
+        while not self._closed.is_set():
+            with self._lock:
+                if (wait := self._next - time.monotonic()) <= 0:
+                    self._next = time.monotonic() + self._interval
+                    return
+            self._closed.wait(wait)
+        raise MycelError("The download was stopped.")
+
+    def _back_off(self, pause: float, trouble: str) -> None:
+        if pause >= 8:
+            log.warning("%s: %s. Waiting %.0f seconds.", self._base, trouble, pause)
+        with self._lock:
+            self._next = max(self._next, time.monotonic() + pause)
+            self._interval = min(self._interval * 2, self._least_interval * 20)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._pool.clear()
+
+
+def _asked_pause(response: urllib3.BaseHTTPResponse) -> float:
+    with suppress(InvalidHeader):
+        return min(urllib3.Retry().get_retry_after(response) or 0, _LONGEST_RETRY_AFTER)
+    return 0
+
+
+def _connection_pool(node: Node) -> urllib3.PoolManager:
+    crawl, context = node.config.crawl, ssl.create_default_context()
+    if crawl.ca_file:
+        context.load_verify_locations(node.path / crawl.ca_file)
+    size = node.config.commoncrawl.connections
+    if not crawl.proxy:
+        return urllib3.PoolManager(
+            maxsize=size, ssl_context=context, retries=False, timeout=_TIMEOUT_SECONDS
+        )
+    proxy = urllib3.util.parse_url(crawl.proxy.get_secret_value())
+    return urllib3.ProxyManager(
+        proxy._replace(auth=None).url,
+        proxy_headers=urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth)),
+        maxsize=size, ssl_context=context, retries=False, timeout=_TIMEOUT_SECONDS,
+    )  # fmt: skip
+
+
+class RemoteFile(io.RawIOBase):
+    """A file read by range requests, with no read-ahead."""
+
+    def __init__(self, client: Client, path: str, size: int) -> None:
+        self._client, self._path, self._size = client, path, size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        end = self._size if size < 0 else min(self._size, self._position + size)
+        parts = []
+        while (length := min(end - self._position, MAX_REPLY_BYTES // 4)) > 0:
+            parts.append(self._client.get_range(self._path, self._position, length).body)
+            self._position += length
+        return b"".join(parts)

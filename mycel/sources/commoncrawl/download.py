@@ -1,0 +1,52 @@
+"""Fetches the chosen records by range, a few at a time."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from io import BytesIO
+
+from mycel.audience import Audience
+from mycel.sources.commoncrawl.client import Client, Refused
+from mycel.sources.commoncrawl.selection import Pick
+from mycel.sources.framing import Record, read_records
+from mycel.sources.replies import TOO_LARGE, capture_of, exchanges
+from mycel.sources.unpack import Input, gzip_pieces
+from mycel.store.capture import MAX_CONTENT_BYTES, Capture, Source
+
+log = logging.getLogger(__name__)
+
+
+def download(data: Client, picks: Iterable[Pick], connections: int) -> Iterator[Capture | str]:
+    """For each pick its capture, or the reason why there is none."""
+    pool = ThreadPoolExecutor(connections, "commoncrawl")
+    under_way: deque[Future[Capture | str]] = deque()
+    try:
+        for pick in picks:
+            under_way.append(pool.submit(_fetch, data, pick))
+            if len(under_way) >= 4 * connections:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # closing the client ends the rest
+
+
+def _fetch(data: Client, pick: Pick) -> Capture | str:
+    if pick.length > MAX_CONTENT_BYTES:
+        return TOO_LARGE
+    try:
+        member = data.get_range(pick.filename, pick.offset, pick.length).body
+    except Refused as refusal:
+        log.warning("%s was skipped: %s answered %d.", pick.url, pick.filename, refusal.status)
+        return "missing from Common Crawl"
+    found = read_records(gzip_pieces(Input(BytesIO(member))))
+    for exchange in exchanges(entry for entry in found if isinstance(entry, Record)):
+        capture = capture_of(exchange, Audience.PEERS, Source.COMMONCRAWL)
+        if isinstance(capture, str):
+            return capture
+        if capture.url == pick.url:
+            capture.audience = capture.default_audience(public_address=True)
+            return capture
+    log.warning("%s was skipped: its record in %s is damaged.", pick.url, pick.filename)
+    return "damaged"
