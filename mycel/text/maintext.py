@@ -65,7 +65,7 @@ def _without_navigation(
     for box, role in roles:
         if role is not Role.NAVIGATION or words[box] > _WRAPPER_SHARE * words.total:
             continue
-        is_table_of_contents = main and main.holds(box) and box.size > _WRAPPER_SHARE * main.size
+        is_table_of_contents = main and main.holds(box) and box.size * 2 > main.size
         if not is_table_of_contents:
             kept.drop(box)
     return kept

@@ -45,7 +45,9 @@ def kind_of(content_type: str | None, url: str) -> Kind | None:
     extension = name.rpartition(".")[2].lower() if "." in name else ""
     named = _BY_EXTENSION.get(extension)
     if not media_type:
-        return named or (None if extension.isalpha() and extension not in _SCRIPTS else Kind.HTML)
+        return named or (
+            None if extension[:1].isalpha() and extension not in _SCRIPTS else Kind.HTML
+        )
     if media_type in _UNKNOWN_TYPES or (kind is Kind.TEXT and named is Kind.MARKDOWN):
         return named
     return kind

@@ -15,6 +15,7 @@ MAX_DEPTH = 200
 MAX_TAGS = 1_000_000
 
 _SUSPICIOUS_SURPLUS = 1000  # of start tags over end tags; below it, parsing is cheap enough.
+_SUSPICIOUS_TAGS = 60_000  # Stray end tags can hide a surplus.
 _STRIDE = 8192
 _TAG = re.compile(
     rf"<(?:{NOT_MARKUP}|(?P<closing>/?)(?P<name>[a-z][^\s/>]*+){TAG_REST}>?)",
@@ -41,7 +42,9 @@ def flattened(markup: str) -> str:
         peak = max(peak, surplus)
     if tags > MAX_TAGS:
         raise Unreadable(f"the page has more than {MAX_TAGS:,} tags")
-    return markup if peak < _SUSPICIOUS_SURPLUS else _TAG.sub(_Flattener().rewrite, markup)
+    if peak < _SUSPICIOUS_SURPLUS and tags < _SUSPICIOUS_TAGS:
+        return markup
+    return _TAG.sub(_Flattener().rewrite, markup)
 
 
 class _Flattener:

@@ -14,6 +14,7 @@ MAX_URL_LENGTH = 4096
 
 _PARTS = re.compile(r"(https?://)(?:[^/@]*+@)?(\[[^]]++]|[^/:]++)(:\d++)?([^?#]++)(?:\?([^#]*+))?")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_STRAY_PERCENT = re.compile(r"%(?![0-9a-fA-F]{2})")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*", re.IGNORECASE)
 _NOISE_PARAMETER = re.compile(
@@ -46,7 +47,7 @@ def normalize(url: str, base: str | None = None) -> str | None:
     if not name or name.endswith(".") or len(name) > 253:  # the longest that DNS allows
         return None
     if "%" in absolute:
-        path, query = _ESCAPE.sub(_plainest, path), _ESCAPE.sub(_plainest, query)
+        path, query = _plainest(path), "&".join(map(_plainest, query.split("&")))
     if ";" in path and _PATH_SESSION.search(path):
         return normalize(f"{scheme}{name}{port}{_PATH_SESSION.sub('', path)}?{query}")
     if query:
@@ -76,6 +77,11 @@ def _suffixes() -> "PublicSuffixList":
     return PublicSuffixList()
 
 
-def _plainest(escape: re.Match[str]) -> str:
+def _plainest(part: str) -> str:
+    # After a stray percent sign, a decoded letter could complete a new escape.
+    return part if _STRAY_PERCENT.search(part) else _ESCAPE.sub(_plainest_escape, part)
+
+
+def _plainest_escape(escape: re.Match[str]) -> str:
     character = chr(int(escape[0][1:], 16))
     return character if character in _UNRESERVED else escape[0].upper()
