@@ -90,8 +90,14 @@ def test_the_canonical_address_and_feeds_are_found():
 
 @pytest.mark.parametrize(
     ("content", "is_redirect"),
-    [("0; url=/new", True), ("0;URL='/new'", True), ("1, /new", True)]
-    + [("30; url=/new", False), ("10;url=/new", False), ("0", False)],
+    [
+        ("0; url=/new", True),
+        ("0;URL='/new'", True),
+        ("1, /new", True),
+        ("30; url=/new", False),
+        ("10;url=/new", False),
+        ("0", False),
+    ],
 )
 def test_only_an_instant_refresh_is_a_redirect(content, is_redirect):
     found = scan(f'<meta http-equiv="Refresh" content="{content}">')
