@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from mycel.errors import MycelError
 from mycel.frontier import seeds, tables
+from mycel.search.visits import Visits
 from mycel.store import ledger
 from mycel.store.blocks import place_named
 from mycel.store.erase import delete_captures, scrub, seal_open_shards
@@ -58,7 +59,9 @@ def forget(store: Store, targets: Sequence[Target]) -> Erased:
     with upkeep(store):
         seal_open_shards(store)  # so no batch that was admitted earlier is still on its way
         with store.catalog.read() as connection:
-            ids = {*ledger.page_ids(connection, urls).values(), *_pages_in(store, places)}
+            found = ledger.page_ids(connection, urls) | _pages_in(store, places)
+        ids = set(found.values())
+        Visits(store.node).forget({*urls, *found})
         deleted = sum(
             delete_captures(store, captures.c.page_id.in_(batch))
             for batch in ledger.in_batches(ids)
@@ -75,19 +78,19 @@ def _touches(places: Places) -> Callable[[str], bool]:
     return lambda host: not names.isdisjoint(host_scopes(host))
 
 
-def _pages_in(store: Store, places: Places) -> list[int]:
+def _pages_in(store: Store, places: Places) -> dict[str, int]:
     if not places:
-        return []
+        return {}
     with store.catalog.read() as connection:
         hosts = filter(_touches(places), connection.scalars(select(pages.c.host).distinct()).all())
-        return [
-            page_id
+        return {
+            url: page_id
             for host in hosts
             for page_id, url in connection.execute(
                 select(pages.c.id, pages.c.url).where(pages.c.host == host)
             )
             if places.covering(url)
-        ]
+        }
 
 
 def erase_from_frontier(
