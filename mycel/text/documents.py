@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 MAX_PDF_PAGES = 2000
+MAX_MARKDOWN = 500_000  # characters; rendering is slow, so more is read as plain text
 
 _PARAGRAPH_BREAK = re.compile(r"\n[^\S\n]*+\n")
 _FRONT_MATTER = re.compile(r"---\r?\n(\w+:.*?)\n---\r?\n", re.DOTALL)
@@ -34,6 +35,8 @@ def read_plain(text: str) -> Page:
 
 
 def read_markdown(text: str, url: str) -> Page:
+    if len(text) > MAX_MARKDOWN:
+        return read_plain(text)
     front = _FRONT_MATTER.match(text)
     fields = {k: v.strip(" \r\"'") for k, v in _FRONT_FIELD.findall(front[1] if front else "")}
     markup = _markdown().render(text[front.end() :] if front else text)

@@ -19,6 +19,7 @@ MAX_FEEDS = 20
 _SCANNER = TagScanner("a", "area", "link", "base", "meta", "frame", "iframe")
 _UNENDORSED = re.compile(r"\b(?:nofollow|ugc|sponsored)\b", re.IGNORECASE)
 _FEED_TYPES = {"application/rss+xml", "application/atom+xml", "application/rdf+xml"}
+_PAGE_RELATIONS = {"next", "prev", "previous", "up", "index", "contents", "search", "help"}
 _INSTANT_REFRESH = re.compile(
     r"""\s*+0*+[01]?(?:\.\d*+)?(?:\s*+[;,]|\s)\s*+(?:url\s*+=\s*+)?(?:'([^']+)|"([^"]+)|(.+))""",
     re.IGNORECASE,
@@ -95,7 +96,7 @@ def scan_links(body: bytes, url: str, content_type: str | None) -> LinkScan:
     scan = LinkScan()
     followed: dict[str, bool] = {}
     for name, tag in tags:
-        if name == "link":
+        if name == "link" and not _leads_to_page(tag):
             _read_link_tag(tag, resolver, scan)
         elif name == "meta":
             scan.refresh = scan.refresh or _refresh_target(tag, resolver)
@@ -105,6 +106,11 @@ def scan_links(body: bytes, url: str, content_type: str | None) -> LinkScan:
                 followed[target] = is_followed(tag.get("rel"))
     scan.links = [Link(target, "", follow) for target, follow in followed.items()]
     return scan
+
+
+def _leads_to_page(link: dict[str, str]) -> bool:
+    """A `<link rel="next">` may be the only way to a page."""
+    return link.get("rel", "").lower() in _PAGE_RELATIONS and "xml" not in link.get("type", "")
 
 
 def _read_link_tag(tag: dict[str, str], resolver: Resolver, scan: LinkScan) -> None:

@@ -13,6 +13,9 @@ from mycel.text.metadata import Metadata
 from mycel.text.outline import Box, Outline
 from mycel.text.selection import Selection, Sums
 
+MAX_HEADING = 500
+
+_HEADING_LINES = 4
 _HEADING_TAGS = frozenset(["h1", "h2", "h3", "h4", "dt"])
 _REFERENCE_SHARE = 0.08  # of a page's text in code and definitions makes it a manual.
 _WRAPPER_SHARE = 0.8  # of a page's words in one box make it layout, whatever its name says.
@@ -51,11 +54,17 @@ def main_text(outline: Outline, about: Metadata) -> MainText:
     owners = compress(outline.owners, kept)
     prose = [text for text, owner in zip(blocks, owners, strict=True) if owner.tag != "pre"]
     headings = [
-        " ".join(outline.blocks[box.start : box.end])
+        _heading(outline, box)
         for box in outline.boxes
         if box.tag in _HEADING_TAGS and (content if box.tag == "h1" else kept)[box.start]
     ]
     return MainText(blocks, headings, prose, sure)
+
+
+def _heading(outline: Outline, box: Box) -> str:
+    """A heading that was never closed holds the rest of the page, so only its start counts."""
+    lines = outline.blocks[box.start : min(box.end, box.start + _HEADING_LINES)]
+    return " ".join([line[:MAX_HEADING].rstrip() for line in lines])[:MAX_HEADING].rstrip()
 
 
 def _without_navigation(

@@ -1,5 +1,7 @@
 """Reads an HTML page."""
 
+from itertools import islice
+
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from mycel.text.language import detect_language
@@ -13,6 +15,8 @@ from mycel.text.source import Source
 from mycel.text.spacing import tidy, tidy_lines
 
 MAX_LINK_TEXT = 200
+
+_MOST_LINK_NODES = 60
 
 
 def read_html(source: Source, url: str) -> Page:
@@ -63,7 +67,9 @@ def _links(tree: LexborHTMLParser, resolver: Resolver) -> list[Link]:
             text = attributes.get("alt") or ""
         elif first.next is not None or (text := first.text_content or "") == "":
             text = _nested_text(anchor)
-        found[target, tidy(text)[:MAX_LINK_TEXT], is_followed(attributes.get("rel"))] = None
+        found[target, tidy(text)[:MAX_LINK_TEXT].rstrip(), is_followed(attributes.get("rel"))] = (
+            None
+        )
         if len(found) == MAX_LINKS:
             break
     return list(map(Link._make, found))
@@ -71,7 +77,7 @@ def _links(tree: LexborHTMLParser, resolver: Resolver) -> list[Link]:
 
 def _nested_text(anchor: LexborNode) -> str:
     pieces = []
-    for node in anchor.traverse(include_text=True):
+    for node in islice(anchor.traverse(include_text=True), _MOST_LINK_NODES):
         if (text := node.text_content) is not None:
             if node.parent and node.parent.tag not in ("style", "script"):
                 pieces.append(text)

@@ -122,3 +122,8 @@ def test_main_text_matches_the_public_labels(shared_data, name, f1, recall):
     score = MEASURES[name]([extract(s.html, s.url, UTF8_HTML).text for s in samples], samples)
     assert score.f1 >= f1
     assert score.recall >= recall
+
+
+def test_an_unclosed_heading_does_not_make_the_whole_page_a_heading():
+    page = read(f"<h1>Flood{f'<p>{STORY}' * 50}")
+    assert len(page.headings[0]) <= 500 < len(page.text)
