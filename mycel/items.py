@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mycel.frontier.entries import Visit
-from mycel.frontier.verdicts import Job
+from mycel.frontier.jobs import Job
 
 
 @dataclass

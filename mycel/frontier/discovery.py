@@ -96,7 +96,7 @@ class Discovery:
             return "that is outside the seeds' scope"
         elif not (same_site or (seed and self._seed_for(target, seed))):
             return "that is another site"
-        via = seed and (self._seed_for(target, seed) or seed).url
+        via = (self._seed_for(target, seed) or seed).url if seed else None
         visit.leads.append(
             Lead(target, via, entry.depth, entry.depth + 0.1, Role(entry.role), entry.hops + 1)
         )

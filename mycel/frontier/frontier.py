@@ -6,9 +6,10 @@ from mycel.frontier import planting
 from mycel.frontier.entries import Role, Visit
 from mycel.frontier.fetch.fetcher import Fetcher
 from mycel.frontier.fetch.robots import origin_of
+from mycel.frontier.jobs import Job
 from mycel.frontier.plan import Plan, Planner
 from mycel.frontier.queues import Queue, Queues
-from mycel.frontier.verdicts import Job, Verdicts
+from mycel.frontier.verdicts import Verdicts
 from mycel.frontier.writer import Writer
 from mycel.store.capture import Source
 from mycel.store.records import DamagedRecord
@@ -115,6 +116,8 @@ class Frontier:
     def _after_robots(self, queue: Queue, job: Job) -> Job | Visit:
         origin = origin_of(job.entry.url)
         robots = self._fetcher.known_robots(job.host, origin, ROBOTS_MARGIN)
+        if robots is None and origin in job.host.dead_origins:
+            return self.verdicts.set_aside(job, f"its host does not answer as {origin}")
         if robots is None:
             job.for_robots = True
             return job
@@ -134,11 +137,11 @@ class Frontier:
             queue.entries.appendleft(job.entry)
         if job.for_robots:
             queue.sitemaps_read.discard(origin_of(job.entry.url))
-        self._keep(queue, visit, pause=1.0 if visit.failed and visit.after is None else 0.0)
+        self._keep(queue, visit)
 
-    def _keep(self, queue: Queue, visit: Visit, pause: float = 0.0) -> None:
+    def _keep(self, queue: Queue, visit: Visit) -> None:
         queue.host.fetched += visit.spends_budget
         if visit.wants_witnesses:
             queue.entries.clear()
         self._writer.add(visit)
-        self.queues.put_back(queue, pause)
+        self.queues.put_back(queue)

@@ -39,7 +39,7 @@ class Outages:
     def note_healthy(self, host: str, url: str) -> None:
         """A page that had content still has. The page that others redirect to proves nothing."""
         case = self._cases.get(host)
-        if case and _without_query(url) not in case.sent_to and not _SIGN_IN.search(url):
+        if case and _without_query(url) not in case.sent_to and not is_sign_in(url):
             case.last_healthy = time.time()
 
     def judge(self, host: str, capture: Capture) -> Verdict:
@@ -56,7 +56,7 @@ class Outages:
         if since is None:
             case.doubted[capture.url] = time.time()
             return Verdict.DOUBTED
-        moved_alone = target and len(case.sent_to[target]) == 1 and not _SIGN_IN.search(target)
+        moved_alone = target and len(case.sent_to[target]) == 1 and not is_sign_in(target)
         return Verdict.REAL if case.last_healthy > since or moved_alone else Verdict.OUTAGE
 
     def wants_witnesses(self, host: str) -> bool:
@@ -76,6 +76,10 @@ class Outages:
                 if max(case.opened, case.witnesses_called) > oldest
             }
         return self._cases.setdefault(host, _Case())
+
+
+def is_sign_in(url: str) -> bool:
+    return bool(_SIGN_IN.search(url))
 
 
 def _without_query(url: str) -> str:

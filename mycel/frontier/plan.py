@@ -97,8 +97,8 @@ class Plan:
         exact = self._by_address.get(url)
         if exact and not exact.paused:
             return exact
-        seed = self.web_seed(host_of(url), via)
-        return seed if seed and matches_patterns(seed, url) else None
+        wandering = self.web_seed(host_of(url), via)
+        return wandering if wandering and matches_patterns(wandering, url) else None
 
     def web_seed(self, host: str, via: str | None) -> Seed | None:
         """The seed that lets the crawl wander onto a host that has none of its own."""

@@ -109,7 +109,11 @@ def make_all_due(catalog: Catalog, seeds: Collection[str] | None) -> None:
             connection.execute(
                 hosts.update().where(hosts.c.id.in_(ids)).values(due=now, resting_until=0.0)
             )
-            connection.execute(robots_files.delete().where(robots_files.c.origin.in_(origins)))
+            connection.execute(
+                robots_files.update()
+                .where(robots_files.c.origin.in_(origins))
+                .values(fetched_at=0.0)
+            )
 
 
 def suggest(store: Store, url: str) -> bool:

@@ -72,11 +72,11 @@ class Queues:
         now = time.time()
         return any(max(queue.host.ready_at, queue.refill_at) <= now for queue in self._to_refill)
 
-    def put_back(self, queue: Queue, pause: float = 0.0) -> None:
+    def put_back(self, queue: Queue) -> None:
         if queue.entries and not self._must_go(queue):
-            heapq.heappush(self._waiting, (max(queue.host.ready_at, time.time() + pause), queue))
+            heapq.heappush(self._waiting, (max(queue.host.ready_at, time.time()), queue))
         else:
-            queue.refill_at = time.time() + pause
+            queue.refill_at = time.time()
             self._to_refill.add(queue)
 
     def _must_go(self, queue: Queue) -> bool:
@@ -94,6 +94,7 @@ class Queues:
         for queue in self.by_host.values():
             queue.entries.clear()
             queue.sitemaps_read.clear()
+            queue.refill_at = 0.0
             queue.host.resting_until = 0.0
         self._to_refill.update(queue for _, queue in self._waiting)
         self._waiting.clear()
@@ -170,9 +171,10 @@ class Queues:
                 seeds, len(self.by_host), room - len(claimed)
             )
             self._shared_at = time.time()
+        # A host that the gate holds for a robots.txt redirect may have work when it is let go.
+        self.more_elsewhere |= bool(self._gate.held)
         if claimed:
             self._refill()
-            self.more_elsewhere = True
 
 
 def _open_file_limit() -> int:

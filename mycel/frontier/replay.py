@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from mycel.audience import Audience
 from mycel.frontier.entries import TRIED, Entry, Role
 from mycel.frontier.plan import Plan
-from mycel.frontier.verdicts import DAY
+from mycel.frontier.revisits import DAY
 from mycel.store import ledger
 from mycel.store.capture import Outcome, Source
 from mycel.store.versions import Stored, newest_per_slot

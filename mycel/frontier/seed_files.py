@@ -33,6 +33,7 @@ _ADDRESS = re.compile(
         )""",
     re.I | re.X,
 )
+_HAS_ADDRESS = re.compile(r"://|localhost|\w\.[^\W\d]{2}|\d\.\d+\.\d")
 _SEPARATORS = ",;\t|"
 
 
@@ -101,9 +102,12 @@ def _read_table(text: str, found: SeedFile) -> None:
         elif column is not None and column < len(cells) and cells[column] in addresses:
             found.take(cells[column], f"line {number}")
         elif addresses and column is None:
-            # Beside a full URL, a cell like `Node.js` is a name.
-            for address in [cell for cell in addresses if "://" in cell] or addresses:
-                found.take(address, f"line {number}")
+            has_full_url = any("://" in address for address in addresses)
+            for address in addresses:
+                if "://" in address or not has_full_url:
+                    found.take(address, f"line {number}")
+                else:  # `Node.js` beside its URL
+                    found.skipped.append(f"line {number}: {address!r} is taken for a name")
         else:
             found.skipped.append(f"line {number} holds no web address")
 
@@ -113,9 +117,9 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     lines = [
         "" if line.lstrip(' "').startswith(("#", "sep=")) else line for line in text.split("\n")
     ]
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in lines if _HAS_ADDRESS.search(line)]
     separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in filled))
-    is_list = not all(separator in line for line in filled[len(filled) // 2 :]) or (
+    is_list = not all(separator in line for line in filled) or (
         len(filled) == 1 and re.fullmatch(r"\s*https?://[^/]*/\S*\s*", filled[0])
     )
     reader = csv.reader(lines, delimiter="\t" if is_list else separator, skipinitialspace=True)

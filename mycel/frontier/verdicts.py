@@ -1,65 +1,28 @@
 """What a reply, or the lack of one, means for its URL and when to come back."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mycel.audience import Audience
 from mycel.frontier.discovery import Discovery
 from mycel.frontier.entries import AT_ONCE, PARKED, Entry, Lead, Role, Visit
-from mycel.frontier.fetch.access import Proxy
-from mycel.frontier.fetch.client import Ask, FetchError, Trouble
-from mycel.frontier.fetch.hosts import Host
-from mycel.frontier.listings import LARGEST_LISTING, Listing, read_listing
+from mycel.frontier.fetch.client import FetchError, Trouble
+from mycel.frontier.jobs import Job
+from mycel.frontier.listings import Listing, read_listing
 from mycel.frontier.outages import Outages, Verdict
 from mycel.frontier.plan import Planner
-from mycel.frontier.seeds import Seed
+from mycel.frontier.revisits import DAY, rescheduled, retried, with_validators
 from mycel.store.capture import MAX_CONTENT_BYTES, Capture, Note, Outcome
 from mycel.text.directives import Directives
-from mycel.text.media import Kind, kind_of
+from mycel.text.media import Kind
 
-DAY = 86_400.0
-QUICK_RETRIES = 2
-_PAGE_INTERVALS = 3600.0, 90 * DAY
-_LISTING_INTERVALS = 900.0, 7 * DAY
-_LARGEST_ERROR_PAGE = 64 * 1024
 _SECOND_LOOK_SECONDS = 1.0
-
-
-@dataclass(slots=True)
-class Job:
-    """One request to make: for an entry, or for the robots.txt that must come before it."""
-
-    host: Host
-    entry: Entry
-    seed: Seed | None
-    for_robots: bool = False
-
-    def ask(self, headers: dict[str, str], proxy: Proxy | None) -> Ask:
-        if self.entry.etag:
-            headers["If-None-Match"] = self.entry.etag
-        if self.entry.last_modified:
-            headers["If-Modified-Since"] = self.entry.last_modified
-        return Ask(self.entry.url, headers, self._wanted_bytes, proxy=proxy)
-
-    def _wanted_bytes(self, status: int, content_type: str) -> int:
-        if status not in (200, 203):
-            return _LARGEST_ERROR_PAGE
-        if self.entry.role == Role.LISTING:
-            return LARGEST_LISTING
-        is_seed = self.entry.depth == 0
-        if kind_of(content_type, self.entry.url) or _may_list(content_type, is_seed):
-            return MAX_CONTENT_BYTES
-        return 0
-
-
-def _may_list(content_type: str, is_seed: bool) -> bool:
-    is_xml = "xml" in content_type.partition(";")[0][-4:].lower() and "svg" not in content_type
-    return is_xml or (is_seed and "gzip" in content_type)
 
 
 class Verdicts:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
+        self._first_interval = planner.plan.config.revisit_days * DAY
         self.discovery = Discovery(planner)
         self._outages = Outages()
 
@@ -76,38 +39,29 @@ class Verdicts:
     def of_failure(self, job: Job, error: FetchError) -> Visit:
         if error.trouble is Trouble.FORBIDDEN:
             return self.set_aside(job, str(error))
-        visit = Visit(job.host.name, job.entry, requested=True, failed=True)
-        seed, url = job.seed, job.entry.url
-        if (
-            error.trouble is Trouble.UNREACHABLE
-            and seed
-            and seed.guessed_https
-            and url == seed.url
-            and not job.host.fetched
-        ):
+        seed, entry = job.seed, job.entry
+        visit = Visit(job.host.name, entry, requested=True, failed=True)
+        soon = error.trouble in (Trouble.BROKEN, Trouble.UNREACHABLE, Trouble.KEPT_OUT)
+        was_guessed = seed and seed.guessed_https and entry.url == seed.url and not entry.digest
+        if seed and was_guessed and error.trouble is Trouble.UNREACHABLE:
             visit.leads.append(Lead(self.discovery.try_plain_http(seed), seed.url, 0, 0.0))
-            visit.after = job.entry._replace(
-                due=time.time() + 90 * DAY, tried_at=time.time(), note=str(error)
-            )
-        elif not job.for_robots and error.trouble in (Trouble.BROKEN, Trouble.EXCESSIVE):
-            visit.after = _retried(
-                job.entry, None, str(error), soon=error.trouble is Trouble.BROKEN
-            )
-            visit.spends_budget = job.entry.tried_at is None
-        return visit  # otherwise the fault is the host's, and the entry keeps its place
+            soon = False
+        visit.after = retried(entry, None, str(error), soon=soon)
+        visit.spends_budget = entry.tried_at is None and not visit.leads
+        return visit
 
     def of_reply(self, job: Job, capture: Capture) -> Visit:
         entry = job.entry
         visit = Visit(job.host.name, entry, capture=capture, requested=True)
         if capture.status in (408, 429) or capture.status >= 500:
-            visit.after, visit.failed = _retried(entry, capture.status, None, soon=True), True
+            visit.after, visit.failed = retried(entry, capture.status, None, soon=True), True
         elif capture.status == 304 and (entry.etag or entry.last_modified):
             visit.after = self._unchanged(job, capture)
         elif (
             entry.digest
             and (verdict := self._outages.judge(visit.host, capture)) is not Verdict.REAL
         ):
-            capture.note = Note.OUTAGE
+            visit.capture = replace(capture, note=Note.OUTAGE)
             visit.after = self._in_outage(visit, job, capture, verdict)
         else:
             visit.after = self._read(visit, job, capture)
@@ -124,7 +78,7 @@ class Verdicts:
             job.host.name, entry, spends_budget=entry.tried_at is None and not capture.location
         )
         after = self._read(visit, replace(job, entry=entry.without_content()), capture)
-        interval = entry.interval or self._planner.plan.config.revisit_days * DAY
+        interval = entry.interval or self._first_interval
         seen = capture.date.timestamp()
         after = after._replace(tried_at=seen, interval=interval, due=max(AT_ONCE, seen + interval))
         visit.after, visit.capture = after if ours else after.without_content(), None
@@ -136,10 +90,8 @@ class Verdicts:
             return self._rescheduled(entry, 304, changed=False)
         # A 304 has no body to show the `noarchive` that kept its page from peers.
         chosen = self._planner.plan.chosen_audience(entry.url)
-        if chosen is None and (entry.audience, capture.audience) == (
-            Audience.VISITORS,
-            Audience.PEERS,
-        ):
+        is_wider = entry.audience == Audience.VISITORS and capture.audience is Audience.PEERS
+        if chosen is None and is_wider:
             capture.audience = Audience.VISITORS
         if not entry.digest or (
             capture.audience != entry.audience and Directives.NOINDEX not in capture.directives
@@ -152,7 +104,7 @@ class Verdicts:
 
     def _in_outage(self, visit: Visit, job: Job, capture: Capture, verdict: Verdict) -> Entry:
         note = "the whole site answers like this, so it counts as an outage"
-        after = _retried(job.entry, capture.status, note, soon=False)
+        after = retried(job.entry, capture.status, note, soon=False)
         if verdict is Verdict.DOUBTED:
             visit.wants_witnesses = self._outages.wants_witnesses(visit.host)
             return after._replace(
@@ -178,7 +130,7 @@ class Verdicts:
             entry, capture.status, changed=entry.status != capture.status and bool(entry.digest)
         )
         if entry.role == Role.LISTING:  # a guess that missed
-            after = after._replace(due=time.time() + _LISTING_INTERVALS[1])
+            after = after._replace(due=time.time() + 7 * DAY)
         return after.without_content()._replace(note=note)
 
     def _read_listing(self, visit: Visit, job: Job, capture: Capture, listing: Listing) -> Entry:
@@ -186,7 +138,7 @@ class Verdicts:
         if job.seed:
             self.discovery.from_listing(visit, entry, job.seed, listing)
         after = self._rescheduled(entry, capture.status, changed=bool(visit.leads))
-        return _with_validators(after, capture)._replace(
+        return with_validators(after, capture)._replace(
             note=f"it lists {len(listing.links):,} addresses"
         )
 
@@ -199,7 +151,7 @@ class Verdicts:
             self._outages.note_healthy(visit.host, entry.url)
         unchanged = (capture.digest, capture.audience) == (entry.digest, entry.audience)
         after = self._rescheduled(entry, capture.status, changed=not unchanged)
-        after = _with_validators(after, capture)._replace(
+        after = with_validators(after, capture)._replace(
             digest=capture.digest, audience=int(capture.audience)
         )
         if job.seed and not unchanged:
@@ -212,41 +164,7 @@ class Verdicts:
         return after
 
     def _rescheduled(self, entry: Entry, status: int, *, changed: bool) -> Entry:
-        """Sooner after a change, later after none."""
-        if entry.role == Role.LISTING:
-            (shortest, longest), first = _LISTING_INTERVALS, 3600.0
-        else:
-            (shortest, longest), first = (
-                _PAGE_INTERVALS,
-                self._planner.plan.config.revisit_days * DAY,
-            )
-        interval = entry.interval * (0.5 if changed else 1.5) if entry.interval else first
-        interval, now = min(max(interval, min(shortest, first)), max(longest, first)), time.time()
-        return entry._replace(
-            due=now + interval,
-            tried_at=now,
-            status=status,
-            note=None,
-            failures=0,
-            interval=interval,
-        )
-
-
-def _retried(entry: Entry, status: int | None, note: str | None, *, soon: bool) -> Entry:
-    failures, now = (entry.failures or 0) + 1, time.time()
-    if soon and failures <= QUICK_RETRIES:
-        wait = 0.5 * failures
-    else:
-        wait = min(600.0 * 2 ** min(max(0, failures - QUICK_RETRIES - 1), 12), 30 * DAY)
-    return entry._replace(due=now + wait, tried_at=now, status=status, note=note, failures=failures)
-
-
-def _with_validators(entry: Entry, capture: Capture) -> Entry:
-    etag, modified = (
-        value if value and value.isascii() and len(value) < 200 else None
-        for value in (capture.header("etag"), capture.header("last-modified"))
-    )
-    return entry._replace(etag=etag, last_modified=modified)
+        return rescheduled(entry, status, self._first_interval, changed=changed)
 
 
 def _listing_in(entry: Entry, capture: Capture) -> Listing | None:

@@ -136,7 +136,7 @@ def _about_entry(plan: Plan, entry: Entry, host: HostReport | None) -> list[str]
     if entry.tried_at and (entry.note or entry.failures):
         answer = [f"the site answered {entry.status}"] if entry.failures and entry.status else []
         reasons.append(f"At the last try, {': '.join(filter(None, [*answer, entry.note]))}.")
-    seed = plan.seed_for(entry.url, host and host.seed)
+    seed = plan.seed_for(entry.url, host.seed if host else None)
     if entry.due == PARKED or (seed is None and entry.role == Role.PAGE):
         reasons.append(_why_out_of_scope(plan, entry.url))
     elif entry.due >= TRIED:
@@ -164,7 +164,7 @@ def _about_host(host: HostReport) -> list[str]:
 
 
 def _why_unknown(store: Store, plan: Plan, url: str, host: HostReport | None) -> str:
-    seed = plan.seed_for(url, host and host.seed)
+    seed = plan.seed_for(url, host.seed if host else None)
     if refusal := plan.guard.refusal_by_name(host_of(url)):
         return f"It is out of bounds: {refusal}."
     if seed is None:

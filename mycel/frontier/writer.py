@@ -3,7 +3,7 @@
 import logging
 import time
 
-from filelock import Timeout
+from sqlalchemy.exc import OperationalError
 
 from mycel.errors import StorageFull
 from mycel.frontier import tables
@@ -72,18 +72,24 @@ class Writer:
         return self.is_empty
 
     def _commit(self) -> None:
-        if visits := self._visits:
+        if not (visits := self._visits):
+            return
+        try:
             self._store.add(
                 [visit.capture for visit in visits if visit.capture],
                 also=lambda connection: tables.record(self._store.catalog, connection, visits),
             )
-            self._visits, self._size, self.committed_pages = [], 0, self.pages
+        except OperationalError as error:
+            if getattr(error.orig, "sqlite_errorname", "") == "SQLITE_FULL":
+                raise StorageFull(
+                    f"The disk that holds {self._store.node.path} is full."
+                ) from error
+            raise
+        self._visits, self._size, self.committed_pages = [], 0, self.pages
 
     def _indexer_is_behind(self) -> bool:
         if self._store.catalog.counter(INDEX_QUEUE) <= MOST_UNINDEXED:
             return False
-        try:
-            with self._store.node.lock("indexer").acquire(blocking=False):
-                return False  # none is running, so there is nothing to wait for
-        except Timeout:
-            return True
+        from mycel.index.indexer import is_running
+
+        return is_running(self._store.node)

@@ -1,5 +1,6 @@
 """Archives the pages that a user's own spider downloads."""
 
+from dataclasses import replace
 from typing import Self
 
 from scrapy import Request
@@ -7,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from mycel.frontier.entries import Visit
+from mycel.frontier.outages import is_sign_in
 from mycel.middlewares.handler import CAPTURE
 from mycel.middlewares.session import Session
 from mycel.store.capture import Capture, Note, Outcome
@@ -31,7 +33,8 @@ class CaptureMiddleware:
             # A reply to a form or an API call is the spider's business, and is no page.
             if request.method == "GET" and capture.outcome is not Outcome.UNSEARCHABLE:
                 visit.capture = capture
-            if capture.outcome is Outcome.DENIED:
-                capture.note = Note.OUTAGE  # nothing here can tell that the rest of the site works
+                if capture.outcome is Outcome.DENIED or is_sign_in(capture.location or ""):
+                    # Nothing here can tell that the rest of the site works.
+                    visit.capture = replace(capture, note=Note.OUTAGE)
             self._writer.add(visit)
         return response

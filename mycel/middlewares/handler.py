@@ -1,5 +1,6 @@
 """The download handler. Politeness lives here because no request can go around it."""
 
+import logging
 from typing import Self
 
 from scrapy import Request
@@ -12,9 +13,11 @@ from mycel.frontier.fetch.access import Proxy
 from mycel.frontier.fetch.client import Ask, FetchError, Reply, Trouble
 from mycel.frontier.fetch.gate import GateClosed
 from mycel.frontier.frontier import ROBOTS_MARGIN
-from mycel.frontier.verdicts import Job
+from mycel.frontier.jobs import Job
 from mycel.middlewares.session import Session
 from mycel.text.urls import normalize
+
+log = logging.getLogger(__name__)
 
 # The keys of `meta` that mycel uses.
 JOB = "mycel_job"
@@ -50,9 +53,10 @@ class GateHandler:
             raise IgnoreRequest("the crawl is stopping") from None
         except FetchError as error:
             self._stats.inc_value(f"mycel/not_fetched/{error.trouble.name.lower()}")
-            if error.trouble is Trouble.FORBIDDEN:
-                raise IgnoreRequest(f"{request.url}: {error}") from None
-            if error.trouble in (Trouble.REFUSED, Trouble.UNTRUSTED, Trouble.EXCESSIVE):
+            if error.trouble in (Trouble.FORBIDDEN, Trouble.REFUSED):
+                log.info("%s was not fetched: %s.", normalize(request.url), error)
+                raise IgnoreRequest(str(error)) from None
+            if error.trouble in (Trouble.UNTRUSTED, Trouble.EXCESSIVE):
                 raise DownloadCancelledError(str(error)) from None
             raise DownloadFailedError(str(error)) from None  # which Scrapy retries
 

@@ -19,8 +19,9 @@ from mycel.frontier import seeds
 from mycel.frontier.entries import Visit
 from mycel.frontier.fetch.client import FetchError
 from mycel.frontier.fetch.gate import GateClosed
+from mycel.frontier.jobs import Job
 from mycel.frontier.plan import Run
-from mycel.frontier.verdicts import Job, Verdicts
+from mycel.frontier.verdicts import Verdicts
 from mycel.items import VisitItem
 from mycel.middlewares.handler import CAPTURE, JOB
 from mycel.middlewares.session import Session

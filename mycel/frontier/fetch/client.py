@@ -203,7 +203,7 @@ async def _check_ahead(url: URL, host: str, guard: Guard) -> bool:
             url.raw_host, url.port, type=socket.SOCK_STREAM
         )
     except OSError:
-        if guard.is_seeded(host):
+        if any(map(guard.is_seeded, (host, f"www.{host}", host.removeprefix("www.")))):
             return False  # only the proxy knows this name, and the operator asked for it
         raise FetchError(Trouble.UNREACHABLE, f"the name {host} was not found") from None
     addresses = [ip_address(target[4][0]) for target in found]

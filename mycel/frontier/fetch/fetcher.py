@@ -93,8 +93,22 @@ class Fetcher:
         return reply
 
     def _note_failure(self, host: Host, url: str, error: FetchError) -> None:
-        host.note_error(f"{url}: {error}", _STRAIN[error.trouble])
+        origin = origin_of(url)
+        if origin not in host.robots and self._only_its_twin_has_answered(origin):
+            host.dead_origins.add(origin)
+        host.note_error(
+            f"{url}: {error}", 0 if origin in host.dead_origins else _STRAIN[error.trouble]
+        )
         self.gate.save_soon(host)
+
+    def _only_its_twin_has_answered(self, origin: str) -> bool:
+        """A dead HTTPS port says nothing against a host that serves plain HTTP, or the reverse."""
+        both = [f"{scheme}://{host_of(origin)}" for scheme in ("http", "https")]
+        answered = select(robots_files.c.origin).where(robots_files.c.origin.in_(both))
+        with self.gate.surviving_catalog_trouble(), self._catalog.read() as connection:
+            origins = connection.scalars(answered).all()
+            return bool(origins) and origin not in origins
+        return False
 
     def _slow_down(self, host: Host, capture: Capture) -> None:
         if capture.status == 429:

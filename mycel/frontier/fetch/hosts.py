@@ -36,6 +36,7 @@ class Host:
     strain: int = 0  # grows with each failure in a row
     backoff_unsaved: bool = False
     robots: dict[str, Robots] = field(default_factory=dict)  # by origin
+    dead_origins: set[str] = field(default_factory=set)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     leased_at: float = field(default_factory=time.time)
     pinned: bool = False  # the frontier has a queue for it, and will release it
