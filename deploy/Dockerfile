@@ -1,7 +1,7 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t mycel .
 FROM python:3.13-slim AS build
 WORKDIR /opt/mycel
-COPY pyproject.toml requirements.txt README.md ./
+COPY pyproject.toml requirements.txt ./
 COPY mycel mycel
 COPY webapp webapp
 RUN python -m venv .venv

@@ -1,0 +1,180 @@
+"""Scrapyd workers on PostgreSQL, and a rebuild on Dask, each with a member killed."""
+
+import os
+import signal
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.cluster import Scrapyd, build_egg, dask, scrapyd, tasks_seen
+from benchmarks.harness import MYCEL, Bench, Figure, eventually, measure, running, served_docweb
+from benchmarks.postgres import Postgres, postgres
+from mycel.audience import Audience
+from mycel.frontier import seeds
+from mycel.index import generations
+from mycel.monitoring.status import read_status
+from mycel.node import Node
+from mycel.search.results import Request
+from mycel.search.searcher import Searcher
+from mycel.store.catalog import INDEX_QUEUE, PAGES_STORED
+from mycel.store.store import Store
+
+DELAY_MS = 20
+PATIENCE_SECONDS = 900
+
+
+class Fleet(NamedTuple):
+    store: Store
+    workers: list[Scrapyd]
+    access_log: Path
+
+    @property
+    def pages(self) -> int:
+        return self.store.catalog.counter(PAGES_STORED)
+
+    def wait(self) -> None:
+        eventually(lambda: all(w.has_finished() for w in self.workers), PATIENCE_SECONDS)
+
+
+class Pace(NamedTuple):
+    pages: int
+    seconds: float  # from the first request to the last, by the server's log
+    catalog_cpu: float
+    busy_cores: float
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    egg = build_egg(bench.scratch / "project")
+    with postgres() as server:
+        one, two = (_pace(bench, server, egg, count) for count in (1, 2))
+        yield from _scaling(one, two)
+        yield from _failures(bench, server, egg, one.pages)
+    yield from _rebuild_on_dask(bench)
+
+
+@contextmanager
+def _crawling(
+    bench: Bench, server: Postgres, egg: Path, count: int, delay: float
+) -> Iterator[Fleet]:
+    folder = bench.scratch / f"fleet-of-{count}"
+    (folder / "node").mkdir(parents=True)
+    settings = f'catalog.url = "{server.new_database()}"\nindex.engine = "tantivy"'
+    (folder / "node" / "mycel.toml").write_text(settings)
+    node = Node.open(folder / "node")
+    seeds.add(node, (bench.docweb() / "seeds.txt").read_text().split(), delay=delay)
+    with ExitStack() as stack:
+        log = stack.enter_context(served_docweb(bench.docweb()))
+        store = stack.enter_context(Store(node))
+        workers = [
+            stack.enter_context(scrapyd(folder / str(n), egg, node.path)) for n in range(count)
+        ]
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(Scrapyd.schedule, workers))
+        yield Fleet(store, workers, log)
+
+
+def _pace(bench: Bench, server: Postgres, egg: Path, count: int) -> Pace:
+    with _crawling(bench, server, egg, count, delay=0) as fleet:
+        eventually(lambda: fleet.access_log.stat().st_size)
+        before = _cpu_of(server.pid)
+        psutil.cpu_percent()
+        fleet.wait()
+        busy = psutil.cpu_percent() / 100 * psutil.cpu_count()
+        times = [end for spans in _requests(fleet.access_log).values() for _, end in spans]
+        seconds = (max(times) - min(times)) / 1000
+        return Pace(fleet.pages, seconds, _cpu_of(server.pid) - before, busy)
+
+
+def _scaling(one: Pace, two: Pace) -> Iterator[Figure]:
+    rate = one.pages / one.seconds
+    yield Figure("One worker", rate, "pages/s")
+    yield Figure("Cores busy with one worker, the database and nginx", one.busy_cores)
+    # Two workers and what serves them cannot run side by side on fewer cores.
+    target = 1.6 if psutil.cpu_count() > 2 else None
+    yield Figure("Two workers over one", two.pages / two.seconds / rate, "x", at_least=target)
+    per_page = two.catalog_cpu / two.pages
+    yield Figure("PostgreSQL's CPU per page", per_page * 1000, "ms")
+    yield Figure("Workers at full speed that one database core feeds", 1 / (per_page * rate))
+
+
+def _failures(bench: Bench, server: Postgres, egg: Path, reachable: int) -> Iterator[Figure]:
+    with _crawling(bench, server, egg, 3, DELAY_MS / 1000) as fleet:
+        mycel = [*MYCEL, "--data", fleet.store.node.path]
+        with running([*mycel, "service", "indexer"]) as indexer:
+            eventually(lambda: fleet.pages > reachable / 4, PATIENCE_SECONDS)
+            server.stop()
+            server.start()
+            eventually(lambda: fleet.pages > reachable / 2, PATIENCE_SECONDS)
+            fleet.workers.pop(_busiest(fleet.workers)).kill()
+            fleet.wait()
+            eventually(lambda: not fleet.store.catalog.counter(INDEX_QUEUE), PATIENCE_SECONDS)
+        measure([*mycel, "index"])
+        status, held = read_status(fleet.store), generations.summary(fleet.store.node)
+        spans = _requests(fleet.access_log).values()
+        gap = min(b[0] - a[1] for host in spans for a, b in pairwise(sorted(host)))
+        checked = subprocess.run([*mycel, "check"], stdout=subprocess.DEVNULL)
+    name = "Three workers, one killed, PostgreSQL restarted"
+    yield Figure(f"{name}: pages indexed", status.pages_indexed, "", reachable, reachable)
+    yield Figure("Pages indexed more than once", held.documents - held.pages, at_most=0)
+    # The log rounds each time down to a millisecond.
+    yield Figure(f"Shortest gap at a {DELAY_MS} ms delay", gap, "ms", at_least=DELAY_MS - 1)
+    yield Figure("Exit code of the indexer, stopped at the end", indexer.returncode, "", 0, 0)
+    yield Figure("Exit code of `mycel check`", checked.returncode, at_most=0)
+
+
+def _busiest(workers: list[Scrapyd]) -> int:
+    return max(range(len(workers)), key=lambda n: _cpu_of(workers[n].group))
+
+
+def _requests(access_log: Path) -> dict[str, list[tuple[int, int]]]:
+    """Each host's requests, as the milliseconds at which they began and ended."""
+    spans = defaultdict(list)
+    for line in access_log.read_text().splitlines():
+        end, duration, host, *_ = line.split()
+        ended = round(float(end) * 1000)
+        spans[host].append((ended - round(float(duration) * 1000), ended))
+    return spans
+
+
+def _cpu_of(pid: int) -> float:
+    """Of a process and those below it, living or ended."""
+    root, total = psutil.Process(pid), 0.0
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def _rebuild_on_dask(bench: Bench) -> Iterator[Figure]:
+    node = Node.open(bench.scratch / "rebuilt")
+    mycel, tantivy = [*MYCEL, "--data", node.path], {"MYCEL_INDEX__ENGINE": "tantivy"}
+    queries = [
+        row.split("\t")[0] for row in (bench.docweb() / "queries.tsv").read_text().splitlines()
+    ]
+
+    def results() -> list[object]:
+        searcher = Searcher(node)
+        return [searcher.search(Request(query, Audience.OWNER)).results for query in queries]
+
+    measure([*mycel, "ingest", *bench.warcs()], tantivy)
+    measure([*mycel, "reindex"], tantivy)
+    local = results()
+    with (
+        dask(bench.scratch / "dask", 2) as (address, groups),
+        running([*mycel, "reindex", "--dask", address], tantivy, stdout=subprocess.DEVNULL) as job,
+    ):
+        eventually(lambda: tasks_seen(address) > 60, PATIENCE_SECONDS)
+        os.killpg(groups[0], signal.SIGKILL)
+        code = job.wait(PATIENCE_SECONDS)
+    yield Figure("Exit code of `reindex --dask`, one of two workers killed", code, "", 0, 0)
+    differing = sum(ours != theirs for ours, theirs in zip(local, results(), strict=True))
+    yield Figure(
+        f"Of {len(queries):,} queries, answered otherwise than locally", differing, at_most=0
+    )

@@ -1,0 +1,77 @@
+import json
+import os
+import signal
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.cluster import dask, tasks_seen
+from benchmarks.harness import free_port
+from benchmarks.nodes import up
+from mycel.errors import MycelError
+from mycel.index import cluster, generations
+from mycel.index.cluster import DaskWorkers
+from mycel.index.indexer import catch_up, is_running, rebuild
+from mycel.node import Node
+from mycel.store.store import Store
+from tests.support import eventually, mycel, page
+
+
+@pytest.fixture(scope="module")
+def workers(tmp_path_factory):
+    with dask(tmp_path_factory.mktemp("dask"), 2) as started:
+        yield started
+
+
+def fill(node, count):
+    with Store(node) as store:
+        store.add(
+            page(f"https://a.example/{n}", f"walrus {'seal ' * (n % 7)} n{n}", title=f"Page {n}")
+            for n in range(count)
+        )
+
+
+def results(node):
+    return json.loads(mycel(node, "search", "walrus seal", "--json").stdout)["results"]
+
+
+def test_ingest_uses_the_cluster_even_on_a_running_node(tmp_path, node, workers):
+    source = Node.open(tmp_path / "source")
+    fill(source, 100)
+    with up(node, "serve") as running:
+        eventually(lambda: is_running(node))
+        before = tasks_seen(workers[0])
+        mycel(node, "ingest", source.warc_dir, "--dask", workers[0])
+        assert tasks_seen(workers[0]) - before >= 5
+        assert running.finds("n42") == ["https://a.example/42"]
+        eventually(lambda: is_running(node))
+
+
+def test_a_rebuild_that_loses_a_worker_equals_a_local_one(node, workers):
+    class LosingOne(DaskWorkers):
+        def start(self, jobs):
+            outcomes = super().start(jobs)
+            if len(groups) == 2 and jobs:
+                os.killpg(groups.pop(), signal.SIGKILL)
+            return outcomes
+
+    address, groups = workers
+    fill(node, 200)
+    catch_up(node)
+    local, old = results(node), generations.current(node)
+    rebuild(node, extractor=LosingOne(node, address))
+    assert len(groups) == 1 and generations.current(node) != old
+    assert generations.summary(node).pages == 200
+    assert local and results(node) == local
+
+
+def test_workers_that_cannot_see_the_archive_are_refused(tmp_path, node, workers):
+    with pytest.raises(MycelError, match="mount the node's folder"):
+        DaskWorkers(replace(node, path=tmp_path / "elsewhere"), workers[0]).check()
+
+
+def test_an_absent_scheduler_is_named(node, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with pytest.raises(MycelError, match=f"Dask cluster at {address}"):
+        DaskWorkers(node, address).check()
