@@ -53,7 +53,7 @@ def _names(line: str) -> Iterator[str]:
     first, *others = line.partition("#")[0].split() or [""]
     if others and _is_address(first):
         yield from (name for name in others if not _OWN_NAME.fullmatch(name))
-    elif not others and re.fullmatch(r"https?://(?:(?![,;]https?:)[^\"])+[^,;\"]", first):
+    elif not others and line.count("://") == 1 and re.fullmatch(r"https?://[^/,;]+/.*[^,;]", first):
         yield first  # a URL may itself hold commas
     else:
         yield from filter(None, _CELLS.split(line.partition("#")[0]))

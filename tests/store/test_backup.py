@@ -1,0 +1,84 @@
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+
+from mycel.errors import MycelError
+from mycel.frontier import seeds
+from mycel.node import Node
+from mycel.store.backup import back_up
+from mycel.store.catalog import PAGES_STORED
+from mycel.store.store import Store
+from mycel.upkeep.check import check
+from mycel.upkeep.forget import forget
+from tests.store.nodes import archived, sqlite_only, text_of
+from tests.support import eventually, page
+
+
+def backup(store, folder):
+    return back_up(store, folder, lambda *_: None)
+
+
+def keep_writing(node, stop):
+    with Store(node) as writer:
+        for n in count():
+            writer.add([page(f"http://a.test/{n}", f"page {n}")])
+            if n % 7 == 6:
+                writer.seal()
+            if stop.is_set():
+                return
+
+
+def test_a_backup_of_a_busy_node_restores_to_a_sound_one(store, tmp_path, monkeypatch):
+    seeds.add(store.node, ["a.test"])
+    settings = "[catalog]\nurl = 'postgresql:///live'\n[crawl]\ndelay = 7\n"
+    (store.node.path / "mycel.toml").write_text(settings)
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(keep_writing, store.node, stop)
+        try:
+            for least in (10, 30):
+                eventually(lambda n=least: store.catalog.counter(PAGES_STORED) > n)
+                backup(store, tmp_path / "backup")
+                assert check(store) == []
+        finally:
+            stop.set()
+        writing.result()
+    monkeypatch.delenv("MYCEL_CATALOG__URL", raising=False)
+    with Store(Node.open(shutil.copytree(tmp_path / "backup", tmp_path / "restored"))) as restored:
+        restored.add([page("http://new.test/", "new")])
+        assert check(restored) == []
+        assert text_of(restored, "http://a.test/30") == "page 30"
+        assert (restored.node.config.crawl.delay, len(seeds.list_seeds(restored.node))) == (7, 1)
+
+
+@sqlite_only
+def test_the_next_backup_copies_only_what_changed_and_drops_what_was_forgotten(store, tmp_path):
+    for name in ("zebra", "b", "c"):
+        store.add([page(f"http://a.test/{name}"), page(f"http://b.test/{len(name)}", name[0])])
+        store.seal()
+    assert backup(store, tmp_path / "backup").copied == 3
+    forget(store, ["http://a.test/zebra"])
+    second = backup(store, tmp_path / "backup")
+    assert (second.copied, second.removed) == (1, 1)
+    assert b"zebra" not in archived(Node.open(tmp_path / "backup"))
+
+
+@sqlite_only
+def test_a_backup_never_overwrites_other_files_or_another_nodes_backup(store, tmp_path):
+    with Store(Node.open(tmp_path / "other")) as other:
+        backup(other, tmp_path / "theirs")
+    for folder in (tmp_path / "theirs", tmp_path / "other", store.node.path / "inside"):
+        with pytest.raises(MycelError, match="Name a"):
+            backup(store, folder)
+
+
+@sqlite_only
+def test_a_damaged_shard_is_not_backed_up(store, tmp_path):
+    store.add([page("http://a.test/")])
+    store.seal()
+    store.shards.where()[0].path(store.node).write_bytes(b"rot")
+    with pytest.raises(MycelError, match="is damaged"):
+        backup(store, tmp_path / "backup")

@@ -1,0 +1,57 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mycel.cli.main import main
+from mycel.store.blocks import read_site_list
+from mycel.text.places import Place
+from tests.store.nodes import sqlite_only, text_of
+from tests.support import page
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ads.test\ntrack.example.org\n",
+        "Domain\n\n  ADS.test  # banners\nhttps://www.track.example.org/\n",
+        "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\tads.test track.example.org",
+        'rank;site;score\n1;"ads.test";0.5\n2;track.example.org;12.25\n',
+        "[Adblock Plus 2.0]\n! Title: a.test\n||ads.test^\n||track.example.org^\n@@||b.test^\nc.test##.ad",
+        "ads.test, *.track.example.org",
+        "https://ads.test,banners\nhttps://track.example.org,pixels",
+    ],
+    ids=["plain", "typed", "hosts", "csv", "ad-block", "one line", "urls with notes"],
+)
+def test_a_list_is_read_as_people_save_it(text):
+    assert read_site_list(text).places == [Place("ads.test"), Place("track.example.org")]
+
+
+@given(st.text(st.sampled_from('ab.:/#,;"|^* \n01')))
+def test_whatever_is_read_from_a_list_survives_being_saved(text):
+    for place in read_site_list(text).places:
+        assert Place.parse(str(place)).host == place.host
+
+
+def block(*arguments):
+    return CliRunner().invoke(main, ["block", *map(str, arguments)])
+
+
+@sqlite_only
+def test_a_block_hides_stored_pages_and_refuses_new_ones_until_it_is_removed(store, tmp_path):
+    store.add([page("http://sub.ads.test/", "banner"), page("http://roads.test/", "map")])
+    (tmp_path / "hosts").write_text("0.0.0.0 ads.test\r\n", "utf-8-sig")
+    assert block("--file", tmp_path / "hosts").exit_code == 0
+    assert block("list").stdout == "ads.test\n"
+    assert not text_of(store, "http://sub.ads.test/")
+    assert text_of(store, "http://roads.test/")
+    assert not store.add([page("http://ads.test/new")]).stored
+    assert block("remove", "https://ADS.test").exit_code == 0
+    assert text_of(store, "http://sub.ads.test/") == "banner"
+
+
+@sqlite_only
+def test_one_wrong_name_blocks_nothing(node):
+    done = block("ads.test", "not a site")
+    assert (done.exit_code, block("list").stdout) == (1, "")
+    assert "'not a site' is not a site" in done.stderr
