@@ -11,7 +11,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, TooManyRequests, Unauthorized
 
 from mycel.audience import Audience
-from webapp.backend import Backend
+from webapp.backend import Backend, backend
 from webapp.owner import matches
 from webapp.proxy import is_own_host, visitor_address
 from webapp.ratelimit import RateLimit
@@ -21,6 +21,7 @@ View = TypeVar("View", bound=Callable[..., object])
 
 class Who(Enum):
     OWNER = auto()
+    COPY_READERS = auto()  # the owner, and searchers if `web.stored_copies` lets them
     SEARCHERS = auto()  # the owner, and visitors if `web.access` lets them search
     ANYONE = auto()
 
@@ -54,24 +55,31 @@ def is_owner() -> bool:
     return reader() is Audience.OWNER
 
 
+def may_open_copies() -> bool:
+    web = backend().web
+    return is_owner() or (web.open_to_visitors and web.stored_copies == "anyone")
+
+
 def bearer_token() -> str:
     scheme, _, token = request.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def sign_in_needed(message: str) -> Unauthorized:
-    return Unauthorized(message, www_authenticate=WWWAuthenticate("bearer"))
+    # Feed readers answer only a Basic challenge; a browser would meet one with a dialog.
+    scheme = "basic" if request.endpoint == "feeds.atom" else "bearer"
+    return Unauthorized(message, www_authenticate=WWWAuthenticate(scheme, {"realm": "mycel"}))
 
 
 class Gate:
-    def __init__(self, app: Flask, backend: Backend, rate_limit: RateLimit) -> None:
+    def __init__(self, app: Flask, held: Backend, rate_limit: RateLimit) -> None:
         self._views = app.view_functions
-        self._web = backend.web
-        self._owner = backend.owner
+        self._web = held.web
+        self._owner = held.owner
         self._rate_limit = rate_limit
-        self._metered = bool(backend.web.requests_per_minute)
-        self._open = backend.web.open_to_visitors
-        self._is_own_host = lru_cache(64)(partial(is_own_host, backend.web))
+        self._metered = bool(held.web.requests_per_minute)
+        self._open = held.web.open_to_visitors
+        self._is_own_host = lru_cache(64)(partial(is_own_host, held.web))
 
     def admit(self) -> None:
         environ = request.environ
@@ -84,9 +92,10 @@ class Gate:
         if "HTTP_AUTHORIZATION" in environ or "HTTP_COOKIE" in environ:
             keys = self._owner.keys
             has_token = matches(bearer_token(), keys.token)
-            if has_token or matches(request.cookies.get(keys.cookie_name, ""), keys.cookie):
+            cookie = request.cookies.get(keys.cookie_name, "")
+            if has_token or matches(cookie, keys.cookie) or matches(_password(), keys.token):
                 g.reader = Audience.OWNER
-                # A browser adds the cookie to another site's request too, but never the token.
+                # A browser adds a cookie or password to another site's request too.
                 if not has_token and rule.who is not Who.ANYONE:
                     _refuse_forgery(keys.csrf)
                 return
@@ -96,6 +105,8 @@ class Gate:
             if _is_change():
                 raise Forbidden("Only the node's owner may change it. Sign in first.")
             raise sign_in_needed("This is for the node's owner. Sign in to see it.")
+        if rule.who is Who.COPY_READERS and not may_open_copies():
+            raise sign_in_needed("Stored copies are for the node's owner. Sign in to see them.")
         if rule.who is Who.SEARCHERS and not self._open:
             raise sign_in_needed(
                 'This node is private. Its owner can sign in, or set web.access to "anyone".'
@@ -112,6 +123,11 @@ class Gate:
         visitor = visitor_address(self._web, request.remote_addr or "", forwarded_for)
         if wait := math.ceil(self._rate_limit.spend(visitor, cost)):
             raise TooManyRequests(f"Too many requests. Try again in {wait} s.", retry_after=wait)
+
+
+def _password() -> str:
+    """Feed readers can send a password, but no other header."""
+    return (request.authorization and request.authorization.password) or ""
 
 
 def _is_change() -> bool:

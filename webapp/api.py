@@ -1,23 +1,44 @@
 """The JSON API."""
 
 from flask import Blueprint, Response, request
+from msgspec import Struct
 
 from webapp.access import Who, allow, reader
-from webapp.asking import Asked, parse
+from webapp.asking import Asked, Query, parse
 from webapp.backend import backend
 from webapp.replies import json_reply
 
 blueprint = Blueprint("api", __name__)
 
+SUGGESTIONS_TYPE = "application/x-suggestions+json"
+
+
+class Typed(Struct):
+    q: Query = ""
+
+
+class Healthy(Struct):
+    status: str = "ok"
+
 
 @blueprint.get("/api/search")
 @allow(Who.SEARCHERS)
 def search() -> Response:
-    return json_reply(backend().searcher.search(parse(request.args, Asked).request(reader())))
+    """Search this node, and its peers if asked."""
+    asked = parse(request.args, Asked)
+    return json_reply(backend().search(asked.request(reader()), peers=asked.peers))
+
+
+@blueprint.get("/api/suggest")
+@allow(Who.SEARCHERS, cost=0.1)  # one for each key pressed
+def suggest() -> Response:
+    """Complete a query, in the OpenSearch suggestions format."""
+    typed = parse(request.args, Typed).q
+    return json_reply((typed, backend().searcher.complete(typed, reader())), SUGGESTIONS_TYPE)
 
 
 @blueprint.get("/healthz")
 @allow(Who.ANYONE, cost=0)
 def health() -> Response:
-    """A worker takes requests only once it has opened the index."""
-    return json_reply({"status": "ok"})
+    """Answers once the node can search."""
+    return json_reply(Healthy())

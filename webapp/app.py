@@ -1,8 +1,23 @@
 """Builds the Flask app from its blueprints."""
 
+from urllib.parse import urlsplit
+
 from flask import Flask, Response
 
-from webapp import api, errors, search_page, signin, templating
+from webapp import (
+    api,
+    console,
+    copies,
+    errors,
+    extension,
+    feeds,
+    metrics,
+    openapi,
+    search_page,
+    signin,
+    templating,
+    yacy,
+)
 from webapp.access import Gate
 from webapp.backend import Backend
 from webapp.proxy import Mounted
@@ -11,7 +26,14 @@ from webapp.ratelimit import RateLimit
 BLUEPRINTS = (
     search_page.blueprint,
     api.blueprint,
+    copies.blueprint,
+    feeds.blueprint,
+    yacy.blueprint,
+    openapi.blueprint,
     signin.blueprint,
+    console.blueprint,
+    extension.blueprint,
+    metrics.blueprint,
 )
 MAX_FORM_BYTES = 2**20
 
@@ -29,7 +51,15 @@ _HEADERS = {
 def create_app(backend: Backend, rate_limit: RateLimit) -> Flask:
     app = Flask("webapp")
     app.extensions["mycel"] = backend
-    app.config.update(MAX_CONTENT_LENGTH=MAX_FORM_BYTES, SEND_FILE_MAX_AGE_DEFAULT=365 * 86400)
+    app.config.update(
+        MAX_CONTENT_LENGTH=MAX_FORM_BYTES,
+        SEND_FILE_MAX_AGE_DEFAULT=365 * 86400,
+        # Flask's session carries only the notice that follows a change.
+        SECRET_KEY=backend.owner.keys.cookie,
+        SESSION_COOKIE_NAME=f"{backend.owner.keys.cookie_name}-notice",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_PATH=urlsplit(backend.web.url).path or "/",
+    )
     app.url_map.merge_slashes = False
     app.before_request(Gate(app, backend, rate_limit).admit)
     app.after_request(_protect)

@@ -1,16 +1,24 @@
 """The parts of the node that one worker process holds open, and how a view reaches them."""
 
+import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from flask import current_app
+from werkzeug.exceptions import ServiceUnavailable
 
 from mycel.node import Node
+from mycel.peers.client import PeerClient
+from mycel.peers.roster import Roster
+from mycel.search.results import Request, Results
 from mycel.search.searcher import Searcher
 from webapp.owner import Owner
 
 if TYPE_CHECKING:
     from mycel.store.store import Store
+
+THREADS = 32
+MAX_PEER_SEARCHES = THREADS * 3 // 4  # so that slow peers never hold up local searches
 
 
 class Backend:
@@ -19,6 +27,9 @@ class Backend:
         self.web = node.config.web
         self.owner = Owner(node)
         self.searcher = Searcher(node)
+        self.roster = Roster(node)
+        self.peers = PeerClient(node)
+        self._peer_searches = threading.Semaphore(MAX_PEER_SEARCHES)
 
     @cached_property
     def store(self) -> "Store":
@@ -27,7 +38,19 @@ class Backend:
 
         return Store(self.node)
 
+    def search(self, request: Request, *, peers: bool = False, local: bool = True) -> Results:
+        """With `peers` but not `local`, a page of what peers add to the local results."""
+        if not peers:
+            return self.searcher.search(request)
+        if not self._peer_searches.acquire(blocking=False):
+            raise ServiceUnavailable("Too many searches are waiting for peers.", retry_after=1)
+        try:
+            return self.peers.search(self.searcher, request, with_local=local)
+        finally:
+            self._peer_searches.release()
+
     def close(self) -> None:
+        self.searcher.close()
         if "store" in vars(self):
             self.store.close()
 

@@ -1,6 +1,6 @@
 """Refusals and failures: JSON for programs, a page for people."""
 
-from flask import Flask, Response, make_response, render_template, request
+from flask import Flask, Response, current_app, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, ServiceUnavailable, Unauthorized
 
 from mycel.errors import MycelError
@@ -10,13 +10,14 @@ from webapp.replies import Problem, json_reply
 
 def install(app: Flask) -> None:
     app.register_error_handler(HTTPException, _explain)
+    app.register_error_handler(MycelError, unavailable)
 
-    @app.errorhandler(MycelError)
-    def unavailable(error: MycelError) -> Response:
-        app.logger.error("%s", error)
-        # The message may name the node's files.
-        message = str(error) if is_owner() else "The node has a fault. Its log says which."
-        return _explain(ServiceUnavailable(message))
+
+def unavailable(error: MycelError) -> Response:
+    current_app.logger.error("%s", error)
+    # The message may name the node's files.
+    message = str(error) if is_owner() else "The node has a fault. Its log says which."
+    return _explain(ServiceUnavailable(message))
 
 
 def _explain(error: HTTPException) -> Response:

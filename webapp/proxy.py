@@ -42,9 +42,9 @@ def is_own_host(web: WebConfig, host: str) -> bool:
     An IP address cannot be.
     """
     name = host_name(host)
-    if address := _parse(name):
-        if address.is_loopback or address.is_unspecified or not web.on_loopback:
-            return True
+    address = _parse(name)
+    if address and (address.is_loopback or address.is_unspecified or not web.on_loopback):
+        return True
     return name in ("localhost", urlsplit(web.url).hostname)
 
 

@@ -1,19 +1,64 @@
-"""The search page."""
+"""The search page, and the part of it that peers fill in afterwards."""
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, Response, render_template, request
 
-from webapp.access import Who, allow, reader
+from mycel.search.results import MAX_LIMIT
+from webapp import wording
+from webapp.access import Who, allow, is_owner, reader
 from webapp.asking import Asked, parse
 from webapp.backend import backend
+from webapp.console.sites import crawler_is_running, newest_sites
+from webapp.replies import json_reply
 
 blueprint = Blueprint("search", __name__)
+
+_SITES_WATCHED = 4
 
 
 @blueprint.get("/")
 @allow(Who.SEARCHERS)
 def page() -> str:
-    asked = parse(request.args, Asked)
+    asked, held = parse(request.args, Asked), backend()
+    has_peers = any(not peer.muted for peer in held.roster.peers())
     if not asked.q.strip():
-        return render_template("home.html", asked=asked)
-    found = backend().searcher.search(asked.request(reader()))
-    return render_template("results.html", asked=asked, found=found)
+        return _front_page(has_peers)
+    return render_template(
+        "results.html",
+        asked=asked,
+        found=held.search(asked.request(reader()), peers=asked.peers),
+        has_peers=has_peers,
+        stays_local=request.args.get("peers") == "0",
+    )
+
+
+def _front_page(has_peers: bool) -> str:
+    pages = backend().searcher.count(reader())
+    newest = newest_sites(slice(0, _SITES_WATCHED))[0] if is_owner() else []
+    sites = [site for site in newest if not pages or site.state in ("starting", "crawling")]
+    crawling = bool(sites) and crawler_is_running()
+    return render_template(
+        "home.html", pages=pages, sites=sites, crawling=crawling, has_peers=has_peers
+    )
+
+
+@blueprint.get("/from-peers")
+@allow(Who.SEARCHERS)
+def from_peers() -> str:
+    asked = parse(request.args, Asked)
+    found = backend().search(asked.request(reader()), peers=True, local=False)
+    return render_template("from_peers.html", asked=asked, found=found)
+
+
+@blueprint.get("/verdicts.json")
+@allow(Who.SEARCHERS, cost=0.1)
+def verdicts() -> Response:
+    found = backend().peers.verdicts(request.args.getlist("claim")[:MAX_LIMIT])
+    return json_reply(
+        {claim: {"verdict": name, "text": wording.verdict(name)} for claim, name in found.items()}
+    )
+
+
+@blueprint.get("/help")
+@allow(Who.ANYONE)
+def help_page() -> str:
+    return render_template("help.html")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+Span = tuple[int, int]
 
-def pieces(text: str, highlights: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+
+def pieces(text: str, highlights: Iterable[Span]) -> Iterator[tuple[str, bool]]:
     """All of the text in order, each piece with whether it is highlighted."""
     done = 0
     for start, end in sorted(highlights):

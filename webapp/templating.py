@@ -6,19 +6,30 @@ from pathlib import Path
 
 from flask import Flask, request
 
-from webapp.access import is_owner
+from mycel.text.urls import host_of
+from webapp import wording
+from webapp.access import is_owner, may_open_copies
 from webapp.backend import backend
+from webapp.replies import absolute
 from webapp.spans import pieces
 
 
 def install(app: Flask) -> None:
     jinja = app.jinja_env
     jinja.trim_blocks = jinja.lstrip_blocks = True
-    jinja.globals.update(asset=asset, is_owner=is_owner, csrf=csrf, pieces=pieces)
+    for function in (absolute, asset, csrf, here, is_owner, may_open_copies, pieces):
+        jinja.globals[function.__name__] = function
+    jinja.globals.update(LANGUAGES=wording.LANGUAGES, endpoints=app.view_functions)
+    jinja.filters.update({words.__name__: words for words in (host_of, *wording.FILTERS)})
 
 
 def csrf() -> str:
     return backend().owner.keys.csrf if is_owner() else ""
+
+
+def here() -> str:
+    """This page's path and query, for a form to come back to."""
+    return request.script_root + request.full_path.removesuffix("?")
 
 
 def asset(name: str) -> str:

@@ -1,0 +1,116 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
+
+from mycel.audience import Audience
+from mycel.store.capture import Source
+from mycel.store.store import Store
+from tests.support import day, page
+from tests.web import corpus
+from webapp.defuse import defused_html, defused_text
+
+OPENED = '[web]\nstored_copies = "anyone"'
+
+
+def copy_of(client, url, **parameters):
+    return client.get("/copy", query_string={"url": url, **parameters})
+
+
+def finder(pattern):
+    return lambda text: [match.span() for match in re.finditer(pattern, text)]
+
+
+def test_a_copy_marks_the_query_and_lists_earlier_captures(owner):
+    copy = LexborHTMLParser(copy_of(owner, corpus.LOCKS, q="locks", lang="en").text)
+    assert [mark.text() for mark in copy.css("mark")] == ["locking", "lock"]
+    assert copy.css_first("main a").attrs["href"] == "https://db.example/index.html"
+    _, earlier = copy.css(".menu a")
+    assert "once a new idea" in owner.get(earlier.attrs["href"]).text
+
+
+def test_copies_are_the_owners_until_opened_to_visitors(visitor, library, client_of):
+    assert copy_of(visitor, corpus.LOCKS).status_code == 401
+    assert copy_of(client_of(library(OPENED)), corpus.LOCKS).status_code == 200
+    closed_node = client_of(library(f'{OPENED}\naccess = "owner"'))
+    assert copy_of(closed_node, corpus.LOCKS).status_code == 401
+
+
+def test_a_visitor_cannot_tell_a_private_page_from_an_unknown_one(library, client_of):
+    node = library(OPENED)
+    visitor, owner = client_of(node), client_of(node, owner=True)
+    unknown = copy_of(visitor, "https://unknown.example/")
+    for url in (corpus.DIARY, corpus.GONE):
+        assert (copy_of(visitor, url).text, unknown.status_code) == (unknown.text, 404)
+        assert copy_of(owner, url).status_code == 200
+
+
+def test_a_visitor_sees_none_of_the_owners_captures_of_a_public_page(library, client_of):
+    node, url = library(OPENED), corpus.LOCKS
+    with Store(node) as store:
+        store.add([page(url, "signed in", date=day(9), audience=Audience.OWNER)])
+        for audience in (Audience.VISITORS, Audience.OWNER):  # imported, then made private
+            store.add([page(url, "secret", date=day(2), audience=audience, source=Source.IMPORT)])
+        dates = {stored.date for stored in store.history(url)}
+    visitor = client_of(node)
+    assert "2 captures" in copy_of(visitor, url).text
+    assert sorted(copy_of(visitor, url, at=at).status_code for at in dates) == [200, 200, 404, 404]
+
+
+def test_noarchive_withholds_every_copy_even_from_the_owner(owner):
+    assert "Stored copy" not in owner.get("/?q=bashful").text
+    with Store(owner.node) as store:
+        dates = [stored.date for stored in store.history(corpus.SHY)]
+    assert {copy_of(owner, corpus.SHY, at=at).status_code for at in ["", *dates]} == {404}
+
+
+def test_a_blocked_page_has_no_copy(owner):
+    owner.post("/console/block", data={"site": "db.example"})
+    assert copy_of(owner, corpus.LOCKS).status_code == 404
+
+
+def test_a_pdf_is_shown_as_text_and_can_be_downloaded(owner):
+    copy = LexborHTMLParser(copy_of(owner, corpus.MANUAL, q="gearbox").text)
+    assert copy.css_first("mark").text() == "gearbox"
+    download = owner.get(copy.css_first("a[href*='copy.pdf']").attrs["href"])
+    assert download.data.startswith(b"%PDF")
+    assert download.headers["Content-Disposition"].startswith("attachment")
+    assert owner.get("/copy.pdf", query_string={"url": corpus.LOCKS}).status_code == 404
+
+
+def test_a_match_may_run_across_tags():
+    marked = defused_html("<p>an <b>advisory</b> lock &amp; key", corpus.LOCKS, finder("y lock &"))
+    assert [mark.text() for mark in LexborHTMLParser(marked).css("mark")] == ["y", " lock &"]
+
+
+@pytest.mark.parametrize(
+    "nest", ["<div>" * 100_000, "".join(f"<font id={n}>" for n in range(5000))], ids=["div", "font"]
+)
+def test_endless_nesting_still_shows_its_text(nest):
+    assert "bottom</mark>" in defused_html(f"{nest}<p>bottom", corpus.LOCKS, finder("bottom"))
+
+
+FRAGMENTS = [
+    *"<script> </script> <style> <svg> <math> <table> <td> </main> <form> <noscript>".split(),
+    *"<!-- --> < > \" ' &lt; &amp; word <textarea> <iframe> <xmp> </p> <plaintext>".split(),
+    '<a href="javascript:x">',
+    "<a href=/console>",
+    "<a href='http:/console'>",
+    "<base href=//other.example>",
+    '<img src=x onerror=x alt="a>word<script>">',
+    "<p style=x class=x title='",
+    "<meta http-equiv=refresh content=0>",
+]
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
+def test_no_markup_can_make_a_copy_do_anything(source):
+    tree = LexborHTMLParser(defused_html(source, corpus.LOCKS, finder("word|<")))
+    for element in tree.css("head *, body *"):
+        assert element.tag in ("a", "p", "img", "mark", "table", "tbody", "tr", "td", "br")
+        assert set(element.attrs) <= {"href", "rel", "alt", "id"}
+        assert (element.attrs.get("href") or "https://").startswith(("https://", "http://"))
+    as_text = LexborHTMLParser(defused_text(source, finder("word|<")))
+    assert as_text.css_first(".plain").text() == source

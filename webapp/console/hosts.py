@@ -1,0 +1,47 @@
+"""Each host's queue, and why a page is or is not in the index."""
+
+import time
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from mycel.errors import MycelError
+from webapp.asking import parse
+from webapp.backend import backend
+from webapp.console.forms import ROWS, Listing, done, field
+
+blueprint = Blueprint("hosts", __name__)
+
+
+@blueprint.get("/hosts")
+def page() -> str:
+    from mycel.frontier.report import host_reports
+
+    listing = parse(request.args, Listing)
+    hosts = host_reports(backend().store, limit=ROWS + 1, offset=listing.start)
+    return render_template(
+        "console/hosts.html",
+        hosts=hosts[:ROWS],
+        listing=listing,
+        has_more=len(hosts) > ROWS,
+        now=time.time(),
+    )
+
+
+@blueprint.post("/hosts/reset-delay")
+def reset_delay() -> ResponseReturnValue:
+    from mycel.frontier.report import reset_backoff
+
+    return done(f"{reset_backoff(backend().store, field('host'))} is back at its usual delay.")
+
+
+@blueprint.get("/why")
+def why_page() -> ResponseReturnValue:
+    from mycel.frontier.why import why
+
+    typed = field("url")
+    try:
+        answer = why(backend().store, typed) if typed else None
+    except MycelError as error:
+        return render_template("console/why.html", typed=typed, problem=error), 400
+    return render_template("console/why.html", typed=typed, answer=answer)

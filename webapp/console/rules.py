@@ -1,0 +1,82 @@
+"""Sites to prefer, demote or block, and pages to forget."""
+
+from flask import Blueprint, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from mycel.search.preferences import Preferences, Standing
+from mycel.store.blocks import place_named
+from mycel.store.exclusions import Exclusions
+from mycel.text.urls import host_of
+from webapp import wording
+from webapp.asking import parse
+from webapp.backend import backend
+from webapp.console.forms import Listing, done, field
+from webapp.replies import local_path
+
+blueprint = Blueprint("rules", __name__)
+
+
+@blueprint.get("/rules")
+def page() -> str:
+    held, listing = backend(), parse(request.args, Listing)
+    rules = [
+        *sorted(Preferences(held.node).all().items()),
+        *((place, "blocked") for place in held.store.exclusions.snapshot().blocked),
+    ]
+    has_more = len(rules) > listing.rows.stop
+    return render_template(
+        "console/rules.html", rules=rules[listing.rows], listing=listing, has_more=has_more
+    )
+
+
+@blueprint.post("/prefer")
+def prefer() -> ResponseReturnValue:
+    return _rank("preferred", "higher")
+
+
+@blueprint.post("/demote")
+def demote() -> ResponseReturnValue:
+    return _rank("demoted", "lower")
+
+
+@blueprint.post("/clear")
+def clear() -> ResponseReturnValue:
+    return _rank(None, "as usual")
+
+
+def _rank(standing: Standing | None, effect: str) -> ResponseReturnValue:
+    preferences, place = Preferences(backend().node), place_named(field("site"))
+    way_back = {"preferred": ".prefer", "demoted": ".demote", None: ".clear"}
+    undo = url_for(way_back[preferences.all().get(place)], site=str(place))
+    return done(f"{preferences.set(str(place), standing)} ranks {effect}.", undo=undo)
+
+
+@blueprint.post("/block")
+def block() -> ResponseReturnValue:
+    place = place_named(field("site"))
+    Exclusions(backend().node).set_blocked(add=[place])
+    return done(f"Blocked {place}.", undo=url_for(".unblock", site=str(place)))
+
+
+@blueprint.post("/unblock")
+def unblock() -> ResponseReturnValue:
+    place = place_named(field("site"))
+    Exclusions(backend().node).set_blocked(remove=[place])
+    return done(f"Unblocked {place}. Its pages return as they are indexed again.")
+
+
+@blueprint.post("/forget")
+def forget_page() -> ResponseReturnValue:
+    from mycel.frontier.seeds import parse as address_meant
+    from mycel.upkeep.forget import forget, targets_named
+
+    url = address_meant(field("url")).url
+    site = str(place_named(host_of(url)))
+    if not field("confirmed"):
+        back = local_path(request.form.get("next"), url_for(".page"))
+        return render_template("console/forget.html", url=url, site=site, back=back)
+    whole_site = bool(field("whole_site"))
+    targets = targets_named([site if whole_site else url], sites=whole_site)
+    erased = forget(backend().store, targets)
+    pages, captures = map(wording.counted, (erased.pages, erased.captures), ("page", "capture"))
+    return done(f"Erased {pages} ({captures}).")

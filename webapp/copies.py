@@ -1,0 +1,119 @@
+"""The page that shows a stored copy."""
+
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flask import Blueprint, Response, make_response, render_template, request
+from markupsafe import Markup
+from msgspec import Struct
+from werkzeug.exceptions import NotFound
+
+from mycel.index import generations
+from mycel.index.document import document_id
+from mycel.index.snapshot import Snapshot
+from mycel.search.snippets import Highlighter
+from mycel.text.media import Kind
+from mycel.text.page import Unreadable
+from mycel.text.urls import normalize
+from webapp.access import Who, allow, reader
+from webapp.asking import Query, parse
+from webapp.backend import backend
+
+if TYPE_CHECKING:
+    from mycel.store.capture import Capture
+    from mycel.store.versions import Stored
+
+blueprint = Blueprint("copies", __name__)
+
+MAX_SHOWN_CHARACTERS = 3_000_000
+MAX_LISTED_CAPTURES = 100
+
+# The sandbox gives the document an origin of its own and no scripts, whatever got past `defuse`.
+_POLICY = (
+    "sandbox allow-downloads; default-src 'none'; style-src 'self'; form-action 'none'; "
+    "base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+class Wanted(Struct):
+    url: str
+    at: int | None = None  # the capture's date in microseconds; a row id would count others' pages
+    q: Query = ""
+    lang: str = ""
+
+
+@blueprint.get("/copy")
+@allow(Who.COPY_READERS, cost=3)
+def show() -> Response:
+    from webapp.defuse import FIRST_MATCH
+
+    wanted = parse(request.args, Wanted)
+    stored, captures = _find(wanted)
+    capture = backend().store.read(stored)
+    content, is_cut = _readable_form(stored, capture, wanted)
+    page = render_template(
+        "copy.html",
+        wanted=wanted,
+        url=capture.url,
+        shown=stored,
+        captures=captures[:MAX_LISTED_CAPTURES],
+        content=content,
+        first_match=FIRST_MATCH,
+        is_cut=is_cut,
+        is_pdf=capture.kind is Kind.PDF,
+    )
+    headers = {"Content-Security-Policy": _POLICY, "X-DNS-Prefetch-Control": "off"}
+    return make_response(page, headers)
+
+
+@blueprint.get("/copy.pdf")
+@allow(Who.COPY_READERS, cost=3)
+def download() -> Response:
+    capture = backend().store.read(_find(parse(request.args, Wanted))[0])
+    if capture.kind is not Kind.PDF:
+        raise NotFound("That page is not a PDF.")
+    headers = {"Content-Security-Policy": _POLICY, "Content-Disposition": "attachment"}
+    return Response(capture.content, headers=headers, content_type="application/pdf")
+
+
+def _find(wanted: Wanted) -> tuple["Stored", list["Stored"]]:
+    from webapp.captures import readable
+
+    store, url = backend().store, normalize(wanted.url)
+    if url and not store.exclusions.excludes(url):
+        captures = readable(store.history(url), reader())
+        for capture in captures:
+            if wanted.at in (None, capture.date):
+                return capture, captures
+    # One answer for every cause, so that it does not tell a visitor what the owner has.
+    raise NotFound("There is no stored copy of that page, or the page asks that none be shown.")
+
+
+def _readable_form(stored: "Stored", capture: "Capture", wanted: Wanted) -> tuple[Markup, bool]:
+    """The markup to show, and whether the end is left out."""
+    from mycel.text.source import decode
+    from webapp.defuse import defused_html, defused_text
+
+    find = partial(Highlighter(wanted.q).spans, language=wanted.lang)
+    try:
+        if capture.kind is Kind.PDF:
+            text = _indexed_text(stored)
+        else:
+            text = decode(capture.content, capture.url, capture.content_type).text
+        shown, is_cut = text[:MAX_SHOWN_CHARACTERS], len(text) > MAX_SHOWN_CHARACTERS
+        if capture.kind is Kind.HTML:
+            return defused_html(shown, capture.url, find), is_cut
+        return defused_text(shown, find), is_cut
+    except Unreadable as error:
+        return Markup("<p>This copy cannot be shown: {}.</p>").format(error), False
+
+
+def _indexed_text(stored: "Stored") -> str:
+    """A PDF can crash or bloat its parser, so only the indexer's workers ever open one."""
+    if generation := generations.current(backend().node):
+        with closing(Snapshot(generation)) as snapshot:
+            for document, _ in snapshot.documents([document_id(stored.page_id, stored.audience)]):
+                if document.digest == stored.digest:
+                    return snapshot.text(document).decode()
+    raise Unreadable("only the indexed capture of a PDF has its text kept")

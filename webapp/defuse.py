@@ -1,0 +1,96 @@
+"""Turns a stored page into markup that can only be read: no script, style, form or resource."""
+
+import html
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from urllib.parse import urljoin
+
+import nh3
+from markupsafe import Markup, escape
+
+from mycel.text.nesting import flattened
+from mycel.text.outline import BLOCK_TAGS
+from mycel.text.tags import TagScanner
+from webapp.spans import Span, pieces
+
+FIRST_MATCH = "mycel-first-match"
+
+Finder = Callable[[str], Iterable[Span]]
+
+_TAGS = (nh3.ALLOWED_TAGS | {"section", "tfoot", "address"}) - {"area", "map", "mark"}
+_DROPPED_WHOLE = set(
+    "script style title template svg iframe noembed noframes select button".split()
+)
+_ATTRIBUTES = {
+    "*": {"id", "lang", "dir", "hidden"},
+    "a": {"href", "name"},
+    "img": {"alt"},
+    "ol": {"start"},
+    "td": {"colspan", "rowspan"},
+    "th": {"colspan", "rowspan"},
+}
+# The sanitiser writes every tag in one form, with double quotes around each value.
+_CLEAN_TAG = re.compile(r'(</?(\w+)(?:[^>"]|"[^"]*")*>)')
+_BASE = TagScanner("base")
+
+
+def defused_html(source: str, url: str, find: Finder) -> Markup:
+    """The page's text, structure and links, with what `find` finds in its text marked."""
+    base = next((tag["href"] for _, tag in _BASE.scan(source) if "href" in tag), "")
+    clean = nh3.clean(
+        flattened(source),
+        tags=_TAGS,
+        clean_content_tags=_DROPPED_WHOLE,
+        attributes=_ATTRIBUTES,
+        attribute_filter=partial(_resolved, _live_link(url, base) or url),
+        link_rel="noreferrer nofollow",
+    )
+    parts = _CLEAN_TAG.split(clean)
+    tags, names = [*parts[1::3], ""], [*parts[2::3], ""]
+    runs = [
+        html.unescape(text) + ("\n" if name in BLOCK_TAGS and text else "")
+        for text, name in zip(parts[::3], names, strict=True)
+    ]
+    return _marked(runs, tags, find)
+
+
+def defused_text(text: str, find: Finder) -> Markup:
+    return Markup('<div class="plain">{}</div>').format(_marked([text], [""], find))
+
+
+def _marked(runs: list[str], tags: list[str], find: Finder) -> Markup:
+    """Each run of text, escaped, then the tag after it. A match may span several runs."""
+    whole = "".join(runs)
+    spans = sorted(find(whole), reverse=True)
+    output, start = [], 0
+    opening = f'<mark id="{FIRST_MATCH}">'
+    for run, tag in zip(runs, tags, strict=True):
+        end, inside = start + len(run), []
+        while spans and spans[-1][0] < end:
+            first, last = spans.pop()
+            inside.append((first - start, last - start))
+            if last > end:
+                spans.append((end, last))
+        for text, matched in pieces(run, inside):
+            if matched and text.strip():
+                output.append(f"{opening}{escape(text)}</mark>")
+                opening = "<mark>"
+            else:
+                output.append(escape(text))
+        output.append(tag)
+        start = end
+    return Markup("".join(output))
+
+
+def _resolved(base: str, _tag: str, attribute: str, value: str) -> str | None:
+    return _live_link(base, value) if attribute == "href" and value[:1] != "#" else value
+
+
+def _live_link(base: str, href: str) -> str | None:
+    """Always a whole address, since a relative one would lead into this app."""
+    try:
+        target = urljoin(base, href.strip())
+    except ValueError:
+        return None
+    return target if target.startswith(("http://", "https://")) else None

@@ -1,0 +1,37 @@
+// Keys, filters and menus on the results page.
+
+const form = document.querySelector("#search");
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeMenus();
+  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const links = [...document.querySelectorAll(".result h2 a")];
+  const at = links.findIndex((link) => link.closest(".result").contains(event.target));
+  // The arrows scroll the page, as usual, until a result has been chosen.
+  const step = { j: 1, k: -1, ...(at >= 0 && { ArrowDown: 1, ArrowUp: -1 }) }[event.key];
+  const turn = { n: "next", p: "prev" }[event.key];
+  if (step) {
+    event.preventDefault();
+    const next = links[at + step];
+    next?.focus({ preventScroll: true });
+    next?.closest(".result").scrollIntoView({ block: "nearest" });
+    if (at + step < 0) form.elements.q.focus();
+  } else if (turn) {
+    document.querySelector(`a[rel=${turn}]`)?.click();
+  }
+});
+
+for (const select of document.querySelectorAll(".filters select")) {
+  select.addEventListener("change", () => form.requestSubmit());
+}
+
+// Filters that are not set stay out of the address.
+form.addEventListener("formdata", ({ formData }) => {
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(except ?? null);
+}
+
+document.addEventListener("click", ({ target }) => closeMenus(target));
