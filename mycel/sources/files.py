@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -107,7 +106,7 @@ def _zip_records(
 ) -> Iterator[Record | Damage]:
     if not file.seekable():  # a zip's directory is at its end
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(source, copy)  # type: ignore[misc]
+            copy.writelines(iter(lambda: source.read(2**18), b""))
             copy.seek(0)
             yield from _records(copy, name, 0, zip_levels + 1)
         return

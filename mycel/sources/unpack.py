@@ -109,7 +109,7 @@ def _member(source: Input, magic: bytes, decompressor: _Decompressor) -> Iterato
         packed += block
         try:
             data = decompressor.decompress(block, 2**20)
-        except (igzip_lib.IsalError, zstd.ZstdError):
+        except (igzip_lib.IsalError, zstd.ZstdError):  # type: ignore[misc]
             flaw = Flaw.CORRUPT
         else:
             held += data

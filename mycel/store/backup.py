@@ -103,7 +103,7 @@ def _copy_tables(postgres: Connection, sqlite: Connection) -> None:
     for table in metadata.sorted_tables:
         rows = postgres.execute(select(table), execution_options={"yield_per": 5000})
         for batch in rows.mappings().partitions():
-            sqlite.execute(table.insert(), batch)
+            sqlite.execute(table.insert(), list(map(dict, batch)))
         if table.kwargs.get("sqlite_autoincrement"):  # an id must never be used twice
             sequence = func.pg_get_serial_sequence(table.name, "id")
             last = postgres.scalar(select(func.pg_sequence_last_value(sequence))) or 0

@@ -13,6 +13,7 @@ from mycel.errors import MycelError
 from mycel.node import Node
 from mycel.store.folder_mark import mark_file, mark_in, set_mark, verify_mark
 from mycel.store.schema import counters
+from mycel.store.space import reporting_full_disk
 from mycel.store.upgrade import bring_up_to_date, is_up_to_date
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ INDEX_QUEUE = "index_queue"
 
 class Catalog:
     def __init__(self, node: Node) -> None:
+        self._folder = node.path
         self.engine = _connect(node)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         try:
@@ -69,7 +71,7 @@ class Catalog:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction. On SQLite it waits for the write lock first, so it cannot deadlock."""
-        with self.engine.begin() as connection:
+        with reporting_full_disk(self._folder), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection

@@ -3,8 +3,8 @@
 import hashlib
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from mycel.node import Node
 from mycel.text.places import Place, Places, host_scopes, path_scopes
@@ -37,14 +37,14 @@ class Forgotten:
         return bool(self.hashes) and _fingerprint(url) in self.hashes
 
 
-class Excluded(NamedTuple):
+@dataclass(frozen=True)
+class Excluded:
     """The decisions at one moment, for testing many URLs with `in`."""
 
     blocked: Places
     forgotten: Forgotten
 
-    def __contains__(self, url: object) -> bool:
-        assert isinstance(url, str)
+    def __contains__(self, url: str) -> bool:
         return self.blocked.covering(url) is not None or url in self.forgotten
 
 

@@ -4,20 +4,29 @@ import errno
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from sqlalchemy.exc import DBAPIError
 
 from mycel.errors import StorageFull
 from mycel.node import Node
 
 _MEASURE_EVERY_SECONDS = 5
+_SQLITE_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 
 
-def is_disk_full(error: Exception) -> bool:
-    """For an error of the system or of SQLite, which calls a log that cannot grow an I/O error."""
-    name = getattr(getattr(error, "orig", None), "sqlite_errorname", "")
-    number = getattr(error, "errno", None)
-    return name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE") or number in (errno.ENOSPC, errno.EDQUOT)
+@contextmanager
+def reporting_full_disk(folder: Path) -> Iterator[None]:
+    """Turn the system's and SQLite's ways of saying that there is no room into `StorageFull`."""
+    try:
+        yield
+    except (OSError, DBAPIError) as error:
+        name = getattr(getattr(error, "orig", None), "sqlite_errorname", "")
+        if name in _SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise StorageFull(f"The disk that holds {folder} is full. Free some space.") from error
+        raise
 
 
 def folder_bytes(folder: Path) -> int:

@@ -22,7 +22,7 @@ from mycel.store.exclusions import Exclusions
 from mycel.store.ledger import Placed
 from mycel.store.records import DamagedRecord, ShardLabel
 from mycel.store.shards import Shards
-from mycel.store.space import Space, is_disk_full
+from mycel.store.space import Space, reporting_full_disk
 from mycel.store.versions import Stored, microseconds, visible
 from mycel.text.urls import normalize
 
@@ -61,12 +61,8 @@ class Store:
         """
         with self._writing:
             receipt = self.sift(captures)
-            try:
+            with reporting_full_disk(self.node.path):
                 self._keep(receipt.stored, also)
-            except (OSError, DBAPIError) as error:
-                if not is_disk_full(error):
-                    raise
-                raise StorageFull(f"The disk that holds {self.node.path} is full.") from error
             self._seal(lambda shard: shard.size >= self.node.config.storage.shard_size)
         return receipt
 
@@ -171,7 +167,7 @@ class Store:
                     del self._open[label]
                     try:
                         self.shards.seal(shard_id, shard.path, shard.sha256)
-                    except (OSError, DBAPIError) as error:
+                    except (OSError, DBAPIError, StorageFull) as error:
                         log.warning("%s stays open until the next start: %s", shard.path, error)
                     finally:
                         shard.close()

@@ -48,7 +48,7 @@ def test_importing_again_changes_the_audience_and_leaves_one_copy(store, save):
     path = save("a.warc", response(URL, "text") + revisit(URL, b"text", "2026-03-01"))
     for audience in (Audience.PEERS, Audience.OWNER, Audience.PEERS, Audience.VISITORS):
         ingest(store, path, audience=audience)
-        assert [reader for reader in Audience if store.current(URL, reader)][0] == audience
+        assert min(reader for reader in Audience if store.current(URL, reader)) == audience
         assert [stored.audience for stored in store.history(URL)] == [audience] * 2
         assert {shard.audience for shard in store.shards.where()} == {audience}
     assert check(store) == []

@@ -15,9 +15,11 @@ from tests.support import page
     [
         "ads.test\ntrack.example.org\n",
         "Domain\n\n  ADS.test  # banners\nhttps://www.track.example.org/\n",
-        "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n0.0.0.0\tads.test track.example.org",
+        "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n"
+        "0.0.0.0\tads.test track.example.org",
         'rank;site;score\n1;"ads.test";0.5\n2;track.example.org;12.25\n',
-        "[Adblock Plus 2.0]\n! Title: a.test\n||ads.test^\n||track.example.org^\n@@||b.test^\nc.test##.ad",
+        "[Adblock Plus 2.0]\n! Title: a.test\n||ads.test^\n||track.example.org^\n"
+        "@@||b.test^\nc.test##.ad",
         "ads.test, *.track.example.org",
         "https://ads.test,banners\nhttps://track.example.org,pixels",
     ],
