@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from mycel.node import Node
 from mycel.store.store import Store
 
+pytest_plugins = ["tests.catalogs"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -42,19 +44,3 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public test sets are not in ../shared/data")
     return folder
-
-
-@pytest.fixture(scope="session")
-def postgres_server():
-    from benchmarks.postgres import postgres, programs
-
-    if programs() is None:
-        pytest.skip("PostgreSQL's server is not installed")
-    with postgres(fsync="off") as server:
-        yield server
-
-
-@pytest.fixture
-def database(postgres_server):
-    """The URL of an empty PostgreSQL database."""
-    return postgres_server.new_database()

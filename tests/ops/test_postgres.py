@@ -14,6 +14,8 @@ from mycel.store.schema import metadata, pages
 from mycel.store.store import Store
 from tests.support import configured, mycel, page
 
+pytestmark = pytest.mark.sqlite_only  # these choose their catalogs themselves
+
 
 def on_postgres(folder, url):
     return configured(folder, f'catalog.url = "{url}"')

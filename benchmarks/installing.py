@@ -1,0 +1,120 @@
+"""Installs the committed code in each way that users do, and has each copy crawl and serve a site.
+
+It uses the Pythons on the PATH that are named python3.11 and python3.13.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.cluster import ROOT
+from benchmarks.harness import Bench, Figure, eventually, free_port, running, wait_for_port
+from benchmarks.nodes import up
+from mycel.node import Node
+
+PYTHONS = ("python3.11", "python3.13")
+NO_COMPILER = {"CC": "false", "CXX": "false", "CARGO": "false"}
+# A wheel that an earlier run compiled would hide the need for a compiler.
+NO_CACHE = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    source, site, port = bench.scratch / "source", bench.scratch / "site", free_port()
+    _do("git", "clone", ROOT, source)
+    _do(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", bench.scratch, source)
+    (wheel,) = bench.scratch.glob("*.whl")
+    site.mkdir()
+    (site / "index.html").write_text("<title>Tusks</title><p>A walrus on the ice.")
+    server = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", port]
+    with running(server, cwd=site, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
+        wait_for_port("127.0.0.1", port)
+        for number, (name, install) in enumerate(_ways(source, wheel)):
+            folder, start = bench.scratch / f"install-{number}", time.monotonic()
+            mycel = install(folder)
+            seconds = time.monotonic() - start
+            _crawl_and_serve(folder, mycel, f"http://127.0.0.1:{port}/")
+            yield Figure(f"{name}: works; installing took", seconds, "s")
+            shutil.rmtree(folder)
+
+
+def _ways(source: Path, wheel: Path) -> Iterator[tuple[str, Callable[[Path], Path]]]:
+    for python in PYTHONS:
+        yield f"Wheel, {python}, no compiler", partial(_with_pip, python, str(wheel))
+        yield (
+            f"Git URL, {python}, no compiler",
+            partial(_with_pip, python, f"git+{source.as_uri()}"),
+        )
+        yield f"scripts/mycel, {python}, no compiler", partial(_with_script, python, source)
+    yield "The Dockerfile's build steps, no compiler", partial(_as_in_the_image, source)
+    yield "requirements.txt, with the tools that it names", partial(_with_requirements, source)
+
+
+def _with_pip(python: str, package: str, folder: Path) -> Path:
+    _do(python, "-m", "venv", folder)
+    _do(folder / "bin" / "pip", "install", package, **NO_COMPILER)
+    mycel = folder / "bin" / "mycel"
+    move = [mycel, "--data", folder / "spare", "catalog", "move", "postgresql:///none"]
+    advice = subprocess.run(move, capture_output=True, text=True).stderr
+    _do(
+        "sh",
+        "-c",
+        advice.partition("Install it with: ")[2],
+        **NO_COMPILER,
+        PATH=_path(folder / "bin"),
+    )
+    _do(folder / "bin" / "python", "-c", "import psycopg")
+    return mycel
+
+
+def _with_script(python: str, source: Path, folder: Path) -> Path:
+    _do("git", "clone", source, folder)
+    _do(folder / "scripts" / "mycel", "--version", PYTHON=python, **NO_COMPILER)
+    _do(folder / ".venv" / "bin" / "python", "-c", "import mycel.peers.service")
+    return folder / "scripts" / "mycel"
+
+
+def _as_in_the_image(source: Path, folder: Path) -> Path:
+    build_stage = (source / "deploy" / "Dockerfile").read_text().split("\nFROM ")[1]
+    folder.mkdir()
+    for verb, rest in re.findall(r"^(COPY|RUN) (.*)", build_stage, re.M):
+        if verb == "RUN":
+            _do("sh", "-c", re.sub("^python ", f"{PYTHONS[-1]} ", rest), cwd=folder, **NO_COMPILER)
+        else:
+            *names, target = rest.split()
+            _do("cp", "-r", *names, folder / target, cwd=source)
+    for copied in ("mycel", "webapp"):  # the last stage takes only .venv
+        shutil.rmtree(folder / copied)
+    return folder / ".venv" / "bin" / "mycel"
+
+
+def _with_requirements(source: Path, folder: Path) -> Path:
+    _do(PYTHONS[0], "-m", "venv", folder)
+    _do(folder / "bin" / "pip", "install", "-r", source / "requirements.txt", source)
+    _do(folder / "bin" / "python", "-c", "import mycel.peers.service")
+    return folder / "bin" / "mycel"
+
+
+def _crawl_and_serve(folder: Path, mycel: Path, site: str) -> None:
+    with up(Node.open(folder / "node"), "up", site, mycel=[mycel], cwd="/") as node:
+        eventually(lambda: "Tusks" in node.get("/?q=walrus"))
+        for asset in re.findall(r'"(/static/[^"]+)"', node.get("/")):
+            node.get(asset)
+
+
+def _path(first: Path) -> str:
+    return f"{first}{os.pathsep}{os.environ['PATH']}"
+
+
+def _do(*command: object, cwd: Path | str = "/", **env: str) -> None:
+    arguments = [str(argument) for argument in command]
+    done = subprocess.run(
+        arguments, cwd=cwd, env=os.environ | NO_CACHE | env, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")

@@ -1,0 +1,238 @@
+"""`mycel up` on one core, with 300 changing sites, a syncing peer and searches at half capacity.
+
+It runs for SOAK_MINUTES (default 30). Then it is overloaded, and each service is killed in turn.
+"""
+
+import asyncio
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import aiohttp
+import psutil
+
+from benchmarks import changing_sites
+from benchmarks.harness import (
+    MYCEL,
+    Bench,
+    Figure,
+    answers,
+    eventually,
+    free_port,
+    memory_mb,
+    p95,
+    running,
+    wait_for_port,
+)
+from benchmarks.nodes import Up, up
+from mycel.audience import Audience
+from mycel.frontier import seeds
+from mycel.monitoring.status import read_status
+from mycel.node import Node
+from mycel.peers.identity import own_address
+from mycel.peers.roster import Roster
+from mycel.store.capture import Capture, Source
+from mycel.store.store import Store
+
+ROUND_SECONDS = 30
+CALIBRATION_SECONDS = 2
+OVERLOAD_CLIENTS = 800
+OVERLOAD_SECONDS = 10
+
+
+class Use(NamedTuple):
+    memory_mb: float
+    open_files: int
+    wal_mb: float
+
+
+class Searches:
+    """Keeps each search's status, 0 for no reply, and its seconds."""
+
+    def __init__(self, url: str, queries: list[str]) -> None:
+        self.statuses: Counter[int] = Counter()
+        self.seconds: list[float] = []
+        self._url, self._queries, self._chance = f"{url}/api/search", queries, random.Random(0)
+
+    async def _one(self, session: aiohttp.ClientSession) -> None:
+        start, status = time.monotonic(), 0
+        query = {"q": self._chance.choice(self._queries)}
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with session.get(self._url, params=query) as reply:
+                await reply.read()
+                status = reply.status
+        self.statuses[status] += 1
+        self.seconds.append(time.monotonic() - start)
+
+    async def flat_out(self, clients: int, seconds: float) -> float:
+        """Returns searches a second."""
+        start, before = time.monotonic(), len(self.seconds)
+
+        async def client() -> None:
+            while time.monotonic() < start + seconds:
+                await self._one(session)
+
+        async with _session() as session:
+            await asyncio.gather(*(client() for _ in range(clients)))
+        return (len(self.seconds) - before) / (time.monotonic() - start)
+
+    async def steadily(self, rate: float, seconds: float) -> None:
+        """On schedule, however slowly the node answers."""
+        start = time.monotonic()
+        async with _session() as session, asyncio.TaskGroup() as group:
+            for number in range(int(rate * seconds)):
+                await asyncio.sleep(start + number / rate - time.monotonic())
+                group.create_task(self._one(session))
+
+
+def _session() -> aiohttp.ClientSession:
+    connector = aiohttp.TCPConnector(limit=OVERLOAD_CLIENTS)
+    return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(30))
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    rounds = max(4, round(float(os.environ.get("SOAK_MINUTES", "30")) * 60 / ROUND_SECONDS))
+    docweb, port = bench.docweb(), free_port()
+    queries = [row.split("\t")[0] for row in (docweb / "queries.tsv").read_text().splitlines()]
+    ours, friend = _node(bench.scratch / "ours"), _node(bench.scratch / "friend")
+    Roster(ours).add(str(own_address(friend)), "friend", pull=True)
+    Roster(friend).add(str(own_address(ours)), "ours", share=True)
+    seeds.add(ours, [f"http://{address}:{port}/" for address in changing_sites.addresses()])
+    cores = os.sched_getaffinity(0)
+    with ExitStack() as stack:
+        os.sched_setaffinity(0, cores - {min(cores)} or cores)  # all else keeps off the node's core
+        stack.callback(os.sched_setaffinity, 0, cores)
+        stack.enter_context(
+            running([sys.executable, "-m", "benchmarks.changing_sites", docweb, port])
+        )
+        wait_for_port(changing_sites.addresses()[-1], port)
+        stack.enter_context(up(friend, "serve"))
+        node = stack.enter_context(up(ours, "up", mycel=["taskset", "-c", min(cores), *MYCEL]))
+        yield from _soak(node, friend, changing_sites.paragraphs_of(docweb), queries, rounds)
+        yield from _overload(node, queries)
+        yield from _kills(node)
+    yield Figure("Tracebacks in the log", node.output.count("Traceback"), at_most=0)
+    yield Figure("Exit code after SIGTERM", node.process.returncode, "", 0, 0)
+
+
+def _node(folder: Path) -> Node:
+    folder.mkdir()
+    (folder / "mycel.toml").write_text(
+        f'peers.listen = "127.0.0.1:{free_port()}"\npeers.sync_interval = 15\n'
+        f"crawl.revisit_days = {300 / 86_400}\n"
+    )
+    return Node.open(folder)
+
+
+def _soak(
+    node: Up, friend: Node, paragraphs: list[str], queries: list[str], rounds: int
+) -> Iterator[Figure]:
+    searches, uses, rates, first = (
+        Searches(node.url, queries),
+        [],
+        [],
+        eventually(partial(_all_four, node)),
+    )
+
+    async def one_round() -> None:
+        # Capacity changes with the index and the engine, so it is measured again and again.
+        rates.append(await searches.flat_out(1, CALIBRATION_SECONDS) / 2)
+        load = asyncio.create_task(
+            searches.steadily(rates[-1], ROUND_SECONDS - CALIBRATION_SECONDS)
+        )
+        while not (await asyncio.wait([load], timeout=1))[0]:
+            uses.append(await asyncio.to_thread(_use_of, node))
+
+    for number in range(rounds):
+        _publish(friend, paragraphs, number)
+        asyncio.run(one_round())
+    with Store(node.node) as store:
+        status = read_status(store)
+    yield Figure("Minutes", rounds * ROUND_SECONDS / 60)
+    yield Figure("Searches", searches.statuses.total())
+    yield Figure("Half capacity, at the end", rates[-1], "searches/s")
+    yield Figure("Failed searches", searches.statuses.total() - searches.statuses[200], at_most=0)
+    yield Figure("Search p95", p95(searches.seconds) * 1000, "ms")
+    yield Figure("Fetches", status.fetches)
+    yield Figure("Pages indexed", status.pages_indexed)
+    yield Figure("Changed to tantivy", status.engine == "tantivy", at_least=1)
+    yield Figure("The peer's pages are found", bool(node.finds("site:friend.example")), at_least=1)
+    yield Figure("Services that restarted", len(first.items() - node.services().items()), at_most=0)
+    yield from _levels(uses)
+
+
+def _all_four(node: Up) -> dict[str, int] | None:
+    return found if len(found := node.services()) == 4 else None
+
+
+def _publish(friend: Node, paragraphs: list[str], edition: int) -> None:
+    urls = [f"https://friend.example/{edition}/{number}" for number in range(10)]
+    headers = [("Content-Type", "text/html; charset=utf-8")]
+    with Store(friend) as store:
+        store.add(
+            Capture(
+                url=url,
+                date=datetime.now(UTC),
+                status=200,
+                headers=headers,
+                body=changing_sites.page_html(paragraphs, url).encode(),
+                audience=Audience.PEERS,
+                source=Source.CRAWL,
+            )
+            for url in urls
+        )
+
+
+def _use_of(node: Up) -> Use:
+    root, files, wal = psutil.Process(node.process.pid), 0, 0
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            files += process.num_fds()
+    for pattern in ("*-wal", "index/*/*-wal"):
+        with suppress(FileNotFoundError):
+            wal += sum(path.stat().st_size for path in node.node.path.glob(pattern))
+    return Use(memory_mb(root.pid), files, wal / 1e6)
+
+
+def _levels(uses: list[Use]) -> Iterator[Figure]:
+    measures = (("Memory", "MB", 1000), ("Open files", "", None), ("WAL", "MB", None))
+    for (name, unit, most), values in zip(measures, zip(*uses, strict=True), strict=True):
+        quarter = len(values) // 4
+        growth = fmean(values[-quarter:]) / fmean(values[-2 * quarter : -quarter])
+        yield Figure(f"{name}, peak", max(values), unit, at_most=most)
+        yield Figure(f"{name}, last quarter over the one before", growth, "x", at_most=1.1)
+
+
+def _overload(node: Up, queries: list[str]) -> Iterator[Figure]:
+    # Several words at once cost more, and are in no cache.
+    costly = [" OR ".join(random.Random(seed).sample(queries, 4)) for seed in range(20_000)]
+    flood, after = Searches(node.url, costly), Searches(node.url, queries)
+    asyncio.run(flood.flat_out(OVERLOAD_CLIENTS, OVERLOAD_SECONDS))
+    asyncio.run(after.flat_out(1, 3))
+    refused = flood.statuses[429] + flood.statuses[503]
+    lost = flood.statuses.total() - flood.statuses[200] - refused
+    yield Figure(f"{OVERLOAD_CLIENTS} clients at once: refused with 429 or 503", refused)
+    yield Figure("Neither answered nor refused", lost, at_most=0)
+    yield Figure("Slowest answer or refusal", max(flood.seconds), "s", at_most=5)
+    yield Figure("Failed just afterwards", after.statuses.total() - after.statuses[200], at_most=0)
+
+
+def _kills(node: Up) -> Iterator[Figure]:
+    def is_back(name: str, pid: int) -> bool:
+        return node.services().get(name, pid) != pid and answers(f"{node.url}/healthz")
+
+    for name, pid in node.services().items():
+        start = time.monotonic()
+        os.kill(pid, signal.SIGKILL)
+        eventually(partial(is_back, name, pid))
+        yield Figure(f"The {name} service, killed, runs again in", time.monotonic() - start, "s")
