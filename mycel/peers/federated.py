@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from mycel.peers.control import AskPeers, PeerAnswer, Reply
 from mycel.peers.verdicts import Claim, Verdict, Verdicts
+from mycel.search.appearance import Appearance
 from mycel.search.merge import Ranked, merge, top_results
 from mycel.search.results import MAX_DEPTH, MAX_QUERY_CHARACTERS, Request, Result, Results
 
@@ -80,7 +81,7 @@ class FederatedSearch:
         merged = merge(
             Ranked(local.results, local.has_more),
             remote,
-            lambda r: self._searcher.judge(request.query, r.url, r.title, r.snippet),
+            Appearance(request.query).score,
             min(end, MAX_DEPTH),
             by_date=request.by_date,
             with_local=with_local,

@@ -73,7 +73,7 @@ class _Stream(trio.abc.Stream):
             muxer._finalize_stream_locked(self._stream, fully_closed=False)
             muxer.streams.pop(number, None)
             muxer.stream_buffers.pop(number, None)
-            if reader := muxer.stream_events.pop(number, None):
+            if (reader := muxer.stream_events.pop(number, None)) is not None:
                 reader.set()
 
 

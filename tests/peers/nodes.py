@@ -5,8 +5,6 @@ import socket
 import subprocess
 import sys
 
-from mycel.search.searcher import Searcher
-
 from mycel.audience import Audience
 from mycel.index.indexer import catch_up
 from mycel.peers.client import PeerClient
@@ -14,6 +12,7 @@ from mycel.peers.control import State
 from mycel.peers.identity import own_address, own_id
 from mycel.peers.roster import Roster
 from mycel.search.results import Request
+from mycel.search.searcher import Searcher
 from mycel.store.store import Store
 from tests.support import configured, eventually
 
@@ -42,7 +41,8 @@ class Member:
         self.id, self.address = own_id(self.node), str(own_address(self.node))
         self.roster, self.client = Roster(self.node), PeerClient(self.node)
         self.log = folder / "service.log"
-        self.keep(pages)
+        if pages:
+            self.keep(pages)
 
     def keep(self, pages):
         with Store(self.node) as store:
@@ -97,7 +97,8 @@ class Members:
         codes = [member.stop() for member in self.made]
         logs = [member.log.read_text() for member in self.made if member.log.exists()]
         assert not any(codes), logs
-        assert not [log for log in logs if "Traceback" in log or "ERROR" in log]
+        for log in logs:
+            assert "Traceback" not in log and "ERROR" not in log, log
 
 
 def join(hub, *others, **options):

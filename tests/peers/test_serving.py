@@ -58,8 +58,10 @@ def friend(server):
     friend = Outsider("friend")
     server.add(friend, share=True)
     yield friend
-    assert friend.ask(server, QUERY, PING)[0]["type"] == "pong"
-    server.roster.remove("friend")
+    try:
+        assert friend.ask(server, QUERY, PING)[0]["type"] == "pong"
+    finally:
+        server.roster.remove("friend")
 
 
 def test_nothing_private_leaves_by_results_counts_proofs_or_shards(server, friend):
@@ -148,7 +150,11 @@ def test_a_peer_may_hold_only_so_many_streams(server, friend):
                 while len(held) < 150:
                     held.append(await open_stream(QUERY))
             await held[0].write(framed(PING))
-            return len(held), await read_message(held[0])
+            reply = await read_message(held[0])
+            for stream in held:
+                await stream.reset()
+            await trio.sleep(0.2)
+            return len(held), reply
 
     count, reply = trio.run(hoard)
     assert (95 <= count <= 100, reply["type"]) == (True, "pong")

@@ -24,7 +24,8 @@ def test_a_transfer_resumes_after_a_kill_on_either_side_and_outlives_the_sender(
         return sum(path.stat().st_size for path in receiver.node.path.glob("incoming/*/*"))
 
     for victim in (sender, receiver):
-        eventually(lambda before=received(): received() > before)
+        before = received()
+        eventually(lambda before=before: received() > before)
         victim.stop(signal.SIGKILL)
         kept = received()
         victim.start()
