@@ -31,13 +31,14 @@ def main() -> int:
     arguments = parser.parse_args()
     print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}")
     missed = False
-    for name in arguments.names:
-        print(f"\n## {name}\n\n| Figure | Measured | Target |\n|---|---|---|", flush=True)
-        with tempfile.TemporaryDirectory(prefix="mycel-bench-") as scratch:
-            bench = Bench(arguments.cache, Path(scratch), arguments.data)
-            for figure in importlib.import_module(f"benchmarks.{name}").run(bench):
-                print(_row(figure), flush=True)
-                missed |= figure.missed
+    with tempfile.TemporaryDirectory(prefix="mycel-bench-") as folder:
+        for name in arguments.names:
+            print(f"\n## {name}\n\n| Figure | Measured | Target |\n|---|---|---|", flush=True)
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                bench = Bench(arguments.cache, Path(scratch), arguments.data)
+                for figure in importlib.import_module(f"benchmarks.{name}").run(bench):
+                    print(_row(figure), flush=True)
+                    missed |= figure.missed
     return int(missed)
 
 

@@ -44,6 +44,11 @@ class Bench:
     scratch: Path  # emptied after each benchmark
     data: Path  # the public test sets
 
+    @property
+    def nodes(self) -> Path:
+        """For nodes that several benchmarks of one run can share."""
+        return self.scratch.parent / "nodes"
+
     def docweb(self, *, full: bool = False) -> Path:
         folder = self.cache / ("full" if full else "small")
         if not (folder / "nginx.conf").exists():

@@ -41,6 +41,7 @@ class Document(NamedTuple):
     origin: str
     directives: int
     method: str
+    symbols: float  # brackets, equals signs and the like, per word of the body
     lengths: bytes  # tokens in each zone before LINKS, as 32-bit numbers
     tokens: bytes
 
@@ -63,7 +64,7 @@ def analyse_address(analyser: Analyser, url: str) -> tuple[Analysed, Analysed]:
     path = unquote(path_of(url))
     if path.endswith(_PAGE_EXTENSIONS):
         path = path.rpartition(".")[0].removesuffix("/index")
-    return analyser.analyse(labels), analyser.analyse(path.replace("/", " ").split())
+    return analyser.analyse(labels), analyser.analyse_each(path.strip("/").split("/"))
 
 
 def _readable(label: str) -> str:

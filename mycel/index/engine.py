@@ -74,6 +74,9 @@ def any_of(matches: Iterable[Match]) -> Match:
     return options[0] if len(options) == 1 else Bool(should=options, at_least=1)
 
 
+NOTHING = any_of(())
+
+
 class Candidates(NamedTuple):
     total: int
     ids: list[int]  # best first; among equals, the lowest id

@@ -25,6 +25,7 @@ from mycel.text.extract import Page, Unreadable, extract
 from mycel.text.urls import host_of, site_of
 
 MAX_TITLE_CHARACTERS = 300
+_SYMBOLS = b"=(){}[];_<>"
 _EARLIEST = datetime(1800, 1, 1, tzinfo=UTC)
 
 
@@ -91,6 +92,7 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         Field.TAGS: " ".join(page_tags + tags.link_tags(page.links)),
     }
     vocabulary = " ".join(set().union(*(zone.vocabulary for zone in zones)))
+    text = " ".join(chunks).encode(errors="replace")
     document = Document(
         id=job.document,
         capture_id=stored.id,
@@ -107,6 +109,7 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         origin=stored.origin,
         directives=stored.directives,
         method=page.method,
+        symbols=(len(text) - len(text.translate(None, _SYMBOLS))) / (len(tokens[-1]) / 4 + 20),
         lengths=struct.pack("<5I", *(len(zone) // 4 for zone in tokens)),
         tokens=b"".join(tokens),
     )
@@ -114,7 +117,7 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
     compress = zstandard.ZstdCompressor(level=1).compress
     return Reading(
         document,
-        compress(" ".join(chunks).encode(errors="replace")),
+        compress(text),
         compress(msgpack.encode((fields, vocabulary))),
         vocabulary,
         pack(job.url, outlinks_of(job.url, followed)),

@@ -112,7 +112,6 @@ def _prepare_worker(memory: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
-    os.nice(5)  # searches come first
     gc.freeze()
     gc.set_threshold(200_000)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mycel.index.document import Zone
 from mycel.search.lexicon import Entry
 from mycel.search.plan import EXACT_MASK, Plan, Step
-from mycel.text.analysis import TERM_SHIFT, term_hash
+from mycel.text.analysis import GAP_TOKEN, TERM_SHIFT, term_hash
 from mycel.text.stems import stemming_language
 from mycel.text.words import CAPITAL
 
@@ -41,6 +41,9 @@ class Evidence:
     words: Numbers  # by word and form
     pairs: Numbers  # by pair and closeness
     patterns: Numbers
+    # By word: the largest share that the query fills of a title, heading, link or path segment
+    # that has the word.
+    fills: NDArray[np.float64]
     # Every occurrence, for choosing snippets: its place in `tokens`, and what occurs there.
     # Words are numbered first, then adjacent pairs, then patterns.
     places: Numbers
@@ -82,6 +85,7 @@ def gather(plan: Plan, tokens: Sequence[bytes], lengths: Numbers, languages: set
         word_counts,
         pair_counts,
         pattern_counts,
+        text.fills(places, words, cells, len(plan.words)),
         np.concatenate([places, places[first[adjacent]], pattern_places]),
         np.concatenate([words, pairs[adjacent] + len(plan.words), patterns + before_patterns]),
         text.tokens,
@@ -115,9 +119,26 @@ class _Text:
         """Those places at which all the steps occur in a row."""
         places = places[places <= len(self.tokens) - len(steps)]
         for offset, (entry, mask, bits) in enumerate(steps):
+            if not len(places):
+                break
             at = self.tokens[offset:][places]
             places = places[(at & mask == bits) & self._is(entry, at >> TERM_SHIFT)]
         return places
+
+    def fills(
+        self, places: Numbers, words: Numbers, cells: Numbers, word_count: int
+    ) -> NDArray[np.float64]:
+        in_label = cells % ZONES != Zone.BODY
+        places, words, cells = places[in_label], words[in_label], cells[in_label]
+        gaps = np.concatenate([[-1], (self.tokens == GAP_TOKEN).nonzero()[0], [len(self.tokens)]])
+        after = gaps.searchsorted(places)
+        start = np.maximum(gaps[after - 1] + 1, self.starts[cells])
+        length = np.minimum(gaps[after], self._ends[cells]) - start
+        ordered = np.sort(start)
+        filled = ordered.searchsorted(start, "right") - ordered.searchsorted(start)
+        fills = np.zeros(word_count * len(self._ends))
+        np.maximum.at(fills, words * len(self._ends) + cells, np.minimum(filled / length, 1))
+        return fills.reshape(word_count, len(self._ends) // ZONES, ZONES)
 
     def cells(self, places: Numbers) -> Numbers:
         return self._ends.searchsorted(places, "right")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise, product
+from itertools import dropwhile, islice, pairwise, product
 from typing import NamedTuple
 
 from mycel.index import tags
@@ -31,6 +31,7 @@ from mycel.text.words import (
 EXACT_MASK = FORM_MASK | UNDERSCORE_BEFORE | SIGN_AFTER
 # In a longer query, stop words are left out of ranking too.
 _WORDS_WITH_STOPS = 7
+_MAX_QUOTED_WORDS = 12
 _FIELDS = {Kind.INTITLE: Field.TITLE, Kind.INURL: Field.URL}
 
 
@@ -72,6 +73,7 @@ class Want(NamedTuple):
     match: Match
     rarity: float
     options: list[list[int]]  # a page has it if it has all the words of one of these
+    pattern: int | None = None  # or, if this is given, only if it has that pattern
 
 
 @dataclass
@@ -80,6 +82,7 @@ class Plan:
     pairs: list[tuple[int, int]] = field(default_factory=list)  # neighbours in the query
     patterns: list[Pattern] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
+    phrases: list[Want] = field(default_factory=list)
     required: list[Match] = field(default_factory=list)
     excluded: list[Match] = field(default_factory=list)
     bonuses: list[Match] = field(default_factory=list)
@@ -87,6 +90,10 @@ class Plan:
     stop_words: int = 0
     site_name: str = ""  # the whole query, spelled as `tags.site_names` spells a site
     addresses: set[str] = field(default_factory=set)  # the tags of pages asked for by URL
+
+    @property
+    def may_lack(self) -> list[Want]:
+        return self.wants + self.phrases
 
 
 def make_plan(query: Query, lexicon: Lexicon, synonyms: Synonyms) -> Plan:
@@ -110,8 +117,11 @@ class _Planner:
             self._add_group(group)
         self.plan.pairs = list({pair: None for pair in pairwise(self._order) if pair[0] != pair[1]})
         if self._only_stops and len(typed) > 1:
-            self._add_pattern(typed)
             self.plan.bonuses.append(self._phrase(Field.TEXT, _spellings(typed), len(typed)))
+        # The whole query, word for word: a title, a quotation or an error message.
+        opening = list(dropwhile(lambda word: _key(word) not in self._numbers, typed))
+        if len(opening) > 2 and len(asked) > 1:
+            self._add_pattern(opening[:_MAX_QUOTED_WORDS])
 
     def _find_synonyms(
         self, asked: list[tuple[Clause, list[Word]]], synonyms: Synonyms
@@ -151,8 +161,11 @@ class _Planner:
             characters = sum(word.unspaced for word in self._split[first])
             plan.length += max(characters // 2 if len(new) > 1 else 0, bool(new))
         else:
-            plan.required += [want.match for want in wants]
             plan.length += first.has_words
+            if alone and first.kind is Kind.PHRASE:
+                plan.phrases += wants
+            else:
+                plan.required += [want.match for want in wants]
 
     def _wants(self, clause: Clause, alone: bool) -> list[Want]:
         if clause.kind is Kind.ADDRESS:
@@ -165,10 +178,9 @@ class _Planner:
         if clause.kind is not Kind.WORDS:
             numbers = [self._seek(word, literal=True) for word in words]
             self._add_names(clause.value, words)
-            if len(words) > 1:
-                self._add_pattern(words)
+            pattern = self._add_pattern(words) if len(words) > 1 else None
             self.plan.bonuses += [self._word_match(number) for number in dict.fromkeys(numbers)]
-            return [Want(clause.value, self._exact(clause), 0, [numbers])]
+            return [Want(clause.value, self._exact(clause), 0, [numbers], pattern)]
         if url := self._known_address(clause.value):
             loose = self._loose_wants(clause.value, words, alone)
             address = self._address(url, with_site=True)
@@ -231,7 +243,7 @@ class _Planner:
         return wholes
 
     def _seek(self, word: Word, *, literal: bool) -> int:
-        key, words = term_of(fold(word.spelling), DEFAULT_LANGUAGE), self.plan.words
+        key, words = _key(word), self.plan.words
         if key not in self._numbers:
             self._numbers[key] = len(words)
             entry = self._lexicon.entry(word.spelling)
@@ -263,18 +275,14 @@ class _Planner:
                 number, rarity = self._number_of(words[first]), self._lexicon.rarity(pages)
                 self.plan.patterns.append(Pattern(number, steps, rarity, name, is_dotted))
 
-    def _add_pattern(self, words: list[Word]) -> None:
-        steps = [
-            Step(self._lexicon.entry(w.spelling), FORM_MASK, form_bits(w.spelling)) for w in words
-        ]
+    def _add_pattern(self, words: list[Word]) -> int:
+        steps = [Step(self._lexicon.entry(word.spelling)) for word in words]
         rarity = sum(self._lexicon.rarity(step.entry.pages) for step in steps)
-        if (
-            number := self._numbers.get(term_of(fold(words[0].spelling), DEFAULT_LANGUAGE))
-        ) is not None:
-            self.plan.patterns.append(Pattern(number, steps, rarity))
+        self.plan.patterns.append(Pattern(self._number_of(words[0]), steps, rarity))
+        return len(self.plan.patterns) - 1
 
     def _number_of(self, word: Word) -> int:
-        return self._numbers[term_of(fold(word.spelling), DEFAULT_LANGUAGE)]
+        return self._numbers[_key(word)]
 
     def _word_match(self, number: int, spelling: str = "") -> Match:
         sought = self.plan.words[number]
@@ -342,6 +350,11 @@ class _Planner:
 
 def all_terms(entry: Entry) -> list[str]:
     return [term for terms in entry.terms.values() for term in terms]
+
+
+def _key(word: Word) -> str:
+    """Forms of one word are sought once."""
+    return term_of(fold(word.spelling), DEFAULT_LANGUAGE)
 
 
 def _spellings(words: Sequence[Word]) -> list[str]:

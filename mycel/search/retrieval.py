@@ -2,45 +2,67 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mycel.index import tags
-from mycel.index.engine import Bool, Field, Match, Term
+from mycel.index.engine import NOTHING, Bool, Field, Match, Term
 from mycel.search.filters import in_place, tag
 from mycel.search.plan import Plan, all_terms
 from mycel.search.preferences import Preferences
-from mycel.search.weights import ENGINE_NAME, ENGINE_STRONG
+from mycel.search.weights import ENGINE_NAME, ENGINE_STRONG, WINDOW
 
-_SHORT_QUERY = 3
+_SHORT_QUERY, _MEDIUM_QUERY, _PARAGRAPH = 3, 5, 12
+# The rarity of a word on one page in ten. Such a word alone does not make a page match.
+_COMMON = math.log(10)
 # Of a long query, the engine looks for this many words, the rarest. Ranking still reads them all.
 _MAX_ENGINE_WORDS = 32
 _MAX_ENGINE_PREFERENCES = 50
 
 
-def leniencies(plan: Plan) -> Iterator[int]:
-    """How many of the wants a page must have: the usual number, then what to try if none has."""
+class Demand(NamedTuple):
+    """How many of the wants a page must have, and how many such pages make an answer."""
+
+    at_least: int
+    enough: int = 1
+    phrases_too: bool = True
+    telling_only: bool = False
+
+
+def demands(plan: Plan, *, lenient: bool) -> list[Demand]:
+    """What to ask of a page, to be tried in order. `lenient` is for when that found nothing."""
     count = min(len(plan.wants), _MAX_ENGINE_WORDS)
     is_question = plan.stop_words >= 2 and plan.length >= 3
     if plan.length <= _SHORT_QUERY and not is_question:
-        yield count
-        if count > 2:
-            yield math.ceil(count * 0.6)
-        return
-    usual = max(count - 1 if plan.length <= 5 and not is_question else min(count // 3, 2), 1)
-    yield min(usual, count)
-    if usual > 1:
-        yield 1
+        if lenient:
+            return [Demand(math.ceil(count * 0.6))] if count > 2 else []
+        # A long dotted name is seldom written out whole.
+        return [Demand(count - (count > _SHORT_QUERY))]
+    if lenient:
+        return [Demand(min(count, 1)), Demand(min(count, 1), phrases_too=count <= _SHORT_QUERY)]
+    if plan.length <= _MEDIUM_QUERY and not is_question and count > 1:
+        return [Demand(count - 1, WINDOW), Demand(math.ceil(count / 2))]
+    # Quotation marks in a whole paragraph are its punctuation.
+    any_word = Demand(min(count, 1), phrases_too=plan.length < _PARAGRAPH)
+    return [any_word._replace(enough=5 * WINDOW, telling_only=True), any_word]
 
 
-def engine_match(plan: Plan, at_least: int, preferences: Preferences) -> Match | None:
+def engine_match(plan: Plan, demand: Demand, preferences: Preferences) -> Match | None:
     """None if the query asks for nothing."""
-    if not (plan.wants or plan.required or plan.excluded):
+    if not (plan.wants or plan.phrases or plan.required or plan.excluded):
         return None
-    rarest = sorted(plan.wants, key=lambda want: -want.rarity)[:_MAX_ENGINE_WORDS]
-    wants = [want.match for want in rarest]
-    needed = wants if at_least >= len(wants) else [Bool(should=wants, at_least=at_least)]
+    # A word that no page has is the rarest, and the least use.
+    useful = sorted(plan.wants, key=lambda want: (want.match == NOTHING, -want.rarity))
+    useful, extras = useful[:_MAX_ENGINE_WORDS], []
+    telling = [want for want in useful if want.rarity > _COMMON and want.match != NOTHING]
+    if demand.telling_only and telling:
+        useful, extras = telling, [want.match for want in useful[len(telling) :]]
+    wants = [want.match for want in useful]
+    if demand.at_least < len(wants):
+        wants = [Bool(should=wants, at_least=demand.at_least)]
+    phrases = [phrase.match for phrase in plan.phrases if demand.phrases_too]
     return Bool(
-        must=[*needed, *plan.required],
-        should=[*plan.bonuses, *_bonuses(plan, preferences)],
+        must=[*wants, *phrases, *plan.required],
+        should=[*extras, *plan.bonuses, *_bonuses(plan, preferences)],
         must_not=plan.excluded,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,21 @@ Values = NDArray[np.float64]
 
 # Queries count as short up to the first length, and as long from the second.
 _SHORT, _LONG = 3, 7
+# Copies of one text must not vouch for each other more than related texts do.
+_MOST_LIKENESS = 0.3
 # Saying a word twice in an address or a title gains nothing.
 _MOST_COUNTED = np.array([1, 1, 1, np.inf, np.inf, np.inf])
 # In each zone, a word is stuffed in when it occurs more than this often, plus this share of it.
 _STUFFED_COUNT = np.array([np.inf, 3, 2, np.inf, 8, np.inf])
 _STUFFED_SHARE = np.array([0, 0, 0, 0, 0.08, 0])
+
+
+class Priors(NamedTuple):
+    """What is known of each candidate before any query."""
+
+    authority: Values
+    symbols: Values
+    likeness: NDArray[np.float32] | None  # only for a long query
 
 
 @dataclass
@@ -42,7 +53,7 @@ class Scores:
 
 
 def score(
-    plan: Plan, evidence: Evidence, mean_lengths: Values, authority: Values, weights: Weights
+    plan: Plan, evidence: Evidence, mean_lengths: Values, priors: Priors, weights: Weights
 ) -> Scores:
     w = _for_length(weights, min(plan.length + plan.stop_words, _LONG))
     discounts = np.array(
@@ -59,16 +70,23 @@ def score(
     occurrences = evidence.words.sum(1)
     present = occurrences.any(-1)
     parts = {"words": rarity @ earned(_mix([w.inflected, 1, w.capital, w.synonym], evidence.words))}
+    label_worth = w.label * np.array([0, w.path_label, w.title_label, 1, 0, w.link_label])
+    parts["labels"] = rarity @ (evidence.fills**2 @ label_worth)
     if plan.pairs:
         counts = _mix([1, w.reversed_pair, w.near_pair], evidence.pairs)
         parts["pairs"] = pair_rarities(plan, rarity, w) @ earned(counts)
     if plan.patterns:
         parts["exact"] = pattern_rarities(plan, w) @ earned(evidence.patterns.astype(float))
 
-    has = np.ones((len(plan.wants), len(evidence.lengths)), bool)
-    for row, want in zip(has, plan.wants, strict=True):
-        row[:] = np.any([present[words].all(0) for words in want.options], 0)
-    wanted = np.array([want.rarity + 1e-6 for want in plan.wants])
+    has = np.ones((len(plan.may_lack), len(evidence.lengths)), bool)
+    for row, want in zip(has, plan.may_lack, strict=True):
+        if want.pattern is not None:
+            row[:] = evidence.patterns[want.pattern].any(-1)
+        elif len(want.options) > 1:
+            row[:] = np.any([present[words].all(0) for words in want.options], 0)
+        else:
+            row[:] = present[want.options[0]].all(0)
+    wanted = np.array([want.rarity + 1e-6 for want in plan.may_lack])
     in_zone = occurrences[[not word.is_stop for word in plan.words]]
     share = np.minimum(in_zone, 1).sum(0) / np.maximum(evidence.lengths, 1)
     allowed = _STUFFED_COUNT + _STUFFED_SHARE * evidence.lengths
@@ -79,11 +97,25 @@ def score(
         else np.ones(len(share)),
         "title": 1 + w.title_match * share[:, Zone.TITLE],
         "site name": 1 + w.site_match * share[:, Zone.SITE],
-        "pagerank": 1 + w.pagerank * authority[:, PAGERANK],
-        "harmonic": 1 + w.harmonic * authority[:, HARMONIC],
+        "pagerank": 1 + w.pagerank * priors.authority[:, PAGERANK],
+        "harmonic": 1 + w.harmonic * priors.authority[:, HARMONIC],
+        "source code": 1 - w.source_code * (priors.symbols * 5 - 1).clip(0, 1),
         "stuffing": np.maximum(1 / excess, 0.25),
     }
-    return Scores(parts, factors, has)
+    scores = Scores(parts, factors, has)
+    if priors.likeness is not None and w.likeness:
+        factors["like the best"] = 1 + w.likeness * _support(scores.total, priors.likeness)
+    return scores
+
+
+def _support(totals: Values, likeness: NDArray[np.float32]) -> Values:
+    """From 0 to 1: how much each candidate resembles the others that score highly."""
+    support = np.minimum(likeness, _MOST_LIKENESS) @ (totals / totals.max()) ** 4
+    return np.asarray(support / max(support.max(), _MOST_LIKENESS))
+
+
+def is_long(plan: Plan) -> bool:
+    return plan.length + plan.stop_words > _SHORT + 1
 
 
 def word_rarities(plan: Plan, weights: Weights) -> Values:

@@ -28,7 +28,7 @@ from mycel.search.results import (
     Result,
     Results,
 )
-from mycel.search.retrieval import engine_match, leniencies
+from mycel.search.retrieval import demands, engine_match
 from mycel.search.snippets import Highlighter, snippet
 from mycel.search.synonyms import watch_synonyms
 from mycel.search.syntax import parse
@@ -173,13 +173,13 @@ class Searcher:
         if lexicon.reader is Audience.OWNER and self._visits.path.exists():
             lifts["visits"] = self._visits.factors
         policy = Policy(self._exclusions.snapshot(), lifts)
-        usual, *fewer = leniencies(plan)
-        for at_least in fewer if lenient else [usual]:
-            if match := engine_match(plan, at_least, self._preferences):
+        listing = None
+        for demand in dict.fromkeys(demands(plan, lenient=lenient)):
+            if match := engine_match(plan, demand, self._preferences):
                 listing = Listing(plan, match, lexicon, policy, by_date=by_date)
-                if listing.total:
-                    return listing
-        return None
+                if listing.total >= demand.enough:
+                    break
+        return listing if listing and listing.total else None
 
 
 def _check(request: Request) -> None:

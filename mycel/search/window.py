@@ -9,8 +9,9 @@ from mycel.index import tags
 from mycel.index.document import Document, Zone, page_id_of
 from mycel.index.snapshot import Snapshot
 from mycel.search.evidence import Evidence, gather
+from mycel.search.likeness import likeness
 from mycel.search.plan import Plan
-from mycel.search.scoring import Scores, Values, score
+from mycel.search.scoring import Priors, Scores, Values, is_long, score
 from mycel.search.weights import Weights
 
 _FRONT_PAGE_FACTOR = 3
@@ -34,11 +35,15 @@ class Window:
         languages = {document.language for document in self.documents}
         self.evidence: Evidence = gather(plan, tokens, lengths, languages)
         self._mean_lengths = mean_lengths(snapshot)
-        self._authority = snapshot.authority.of([page_id_of(d.id) for d in self.documents])
+        self._priors = Priors(
+            snapshot.authority.of([page_id_of(document.id) for document in self.documents]),
+            np.array([document.symbols for document in self.documents]),
+            likeness(self.evidence) if is_long(plan) else None,
+        )
         self._named = np.array([self._named_factor(document.url) for document in self.documents])
 
     def scores(self, weights: Weights) -> Scores:
-        scores = score(self.plan, self.evidence, self._mean_lengths, self._authority, weights)
+        scores = score(self.plan, self.evidence, self._mean_lengths, self._priors, weights)
         scores.factors["asked for by name"] = self._named
         return scores
 
@@ -64,7 +69,7 @@ class Hit:
     row: int
 
     def missing(self) -> list[str]:
-        wants = zip(self.window.plan.wants, self.scores.has[:, self.row].tolist(), strict=True)
+        wants = zip(self.window.plan.may_lack, self.scores.has[:, self.row].tolist(), strict=True)
         return list({want.label: None for want, has in wants if not has})
 
     def explanation(self) -> dict[str, float]:

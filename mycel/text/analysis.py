@@ -3,9 +3,10 @@
 A text is cut at spaces into chunks. Nearly every chunk has been seen before, so each is analysed
 once and remembered. Ranking reads tokens, one 32-bit number a word:
 
-    22 bits: hash of the term | 5 bits: hash of the exact word | 4 bits: marks | 1 bit: starts a chunk
+    hash of the term (22 bits) | hash of the exact word (5) | marks (4) | starts a chunk (1)
 """
 
+import re
 import struct
 from collections.abc import Iterable
 from itertools import chain
@@ -24,6 +25,7 @@ FORM_MASK = 0b11111_00000
 STARTS_CHUNK = 1
 # A chunk without a word. It also parts headings and link texts, so that no phrase spans two.
 GAP = "|"
+GAP_TOKEN = STARTS_CHUNK
 
 _MAX_REMEMBERED_CHUNKS = 150_000
 _MAX_REMEMBERED_LENGTH = 100
@@ -104,7 +106,9 @@ class Analyser(dict[str, Chunk]):
         return Analysed(list(map(self.__getitem__, chunks)))
 
     def analyse_each(self, texts: Iterable[str]) -> Analysed:
-        return self.analyse(f" {_PARTING} ".join(texts).split())
+        """Short labels, such as headings, without their section numbers."""
+        joined = _SECTION_NUMBER.sub("", f" {_PARTING} " + f" {_PARTING} ".join(texts))
+        return self.analyse(joined.split()[1:])
 
 
 def _is_plain_identifier(name: str) -> bool:
@@ -112,6 +116,7 @@ def _is_plain_identifier(name: str) -> bool:
 
 
 _PARTING = "\0"
+_SECTION_NUMBER = re.compile(r"(?<=\0 )(?:\d+|[A-Z](?=\.\d))(?:\.\d+)*\. ")
 _analysers: dict[str, Analyser] = {}
 
 
@@ -122,5 +127,5 @@ def analyser_for(language: str) -> Analyser:
     language = stemming_language(language)
     if (analyser := _analysers.get(language)) is None:
         analyser = _analysers[language] = Analyser(language)
-        analyser[_PARTING] = GAP, "", _pack(STARTS_CHUNK), ()
+        analyser[_PARTING] = GAP, "", _pack(GAP_TOKEN), ()
     return analyser
