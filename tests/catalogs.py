@@ -21,7 +21,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True)
 def catalog_kind(request, monkeypatch):
-    """On PostgreSQL each new node gets a database, named in its file so that commands see it too."""
+    """Each new node gets a database, named in its file so that commands see it too."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return
     server, load_config, urls = (
