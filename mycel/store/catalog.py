@@ -69,10 +69,16 @@ class Catalog:
         return self.engine.connect()
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """One transaction. On SQLite it waits for the write lock first, so it cannot deadlock."""
+    def write(self, *, durable: bool = False) -> Iterator[Connection]:
+        """One transaction. On SQLite it waits for the write lock first, so it cannot deadlock.
+
+        A `durable` one survives a power cut, and so do all before it.
+        """
         with reporting_full_disk(self._folder), self.engine.begin() as connection:
             if self.is_sqlite:
+                connection.exec_driver_sql(
+                    f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}"
+                )
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 

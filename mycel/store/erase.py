@@ -1,9 +1,11 @@
 """Takes captures out of the catalog and the shards. The indexer follows, through its queue."""
 
 import shutil
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import closing
 
 from sqlalchemy import ColumnElement, exists, func, select
 
@@ -12,7 +14,7 @@ from mycel.store import archive, ledger, records
 from mycel.store.archive import OPEN_SUFFIX, Shard
 from mycel.store.capture import Source
 from mycel.store.records import DamagedRecord
-from mycel.store.rewrite import Span, flush_catalog, rewrite, upkeep
+from mycel.store.rewrite import Span, rewrite, upkeep
 from mycel.store.schema import captures, shards
 from mycel.store.store import Store
 from mycel.text.urls import normalize
@@ -104,7 +106,13 @@ def scrub(store: Store, *conditions: ColumnElement[bool]) -> None:
     """Erase the records of forgotten pages from these shards, or all. Hold `upkeep`."""
     for shard in shards_with_loose_records(store, *conditions):
         erase_records(store, shard, list(_forgotten_records(store, shard)))
-    flush_catalog(store, wipe_log=True)
+
+
+def wipe_log(store: Store) -> None:
+    """Empty SQLite's log, in which deleted rows linger, unless a reader needs it for long."""
+    if store.catalog.is_sqlite:
+        with closing(sqlite3.connect(store.node.path / "mycel.sqlite", timeout=5)) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def scrub_peer(store: Store, peer_id: str) -> None:

@@ -43,7 +43,7 @@ def rewrite(store: Store, shard: Shard, unwanted: Collection[Span]) -> int:
     draft = draft_for(old)
     try:
         sha256 = _copy_without(old, draft, sorted(unwanted))
-        with store.catalog.write() as connection:
+        with store.catalog.write(durable=True) as connection:
             _switch(store, connection, shard, draft, sha256, sorted(unwanted))
     finally:
         finish_rewrites(store)
@@ -107,19 +107,10 @@ def finish_rewrites(store: Store) -> None:
         if old.exists() and not store.shards.where(shards.c.name == name):
             draft.unlink()
             continue
-        flush_catalog(store)
         old.unlink(missing_ok=True)
         with draft.open("rb") as file:
             draft.rename(archive.sealed_path(draft, archive.sha256_of(file)))
         sync_folder(draft.parent)
-
-
-def flush_catalog(store: Store, *, wipe_log: bool = False) -> None:
-    """Make SQLite's commits survive a power cut; `wipe_log` also drops old rows from its log."""
-    if store.catalog.is_sqlite:
-        with store.catalog.read() as connection:
-            mode = "TRUNCATE" if wipe_log else "FULL"
-            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").all()
 
 
 def sync(file: BinaryIO) -> None:

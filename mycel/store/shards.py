@@ -82,7 +82,7 @@ class Shards:
 
     def seal(self, shard_id: int, path: Path, sha256: str) -> None:
         """The row first: a crash in between leaves an open file, which recovery seals again."""
-        with self._catalog.write() as connection:
+        with self._catalog.write(durable=True) as connection:
             sealed = {"sha256": sha256, "size": path.stat().st_size}
             connection.execute(shards.update().where(shards.c.id == shard_id), sealed)
         path.rename(archive.sealed_path(path, sha256))

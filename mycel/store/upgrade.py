@@ -31,8 +31,12 @@ def bring_up_to_date(connection: Connection) -> None:
     elif found > REVISION:
         raise MycelError("A newer mycel wrote this catalog. Upgrade mycel.")
     elif found < REVISION:
-        from alembic import command, config
+        migrate(connection)
 
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", "mycel.store:migrations")
-        command.upgrade(settings, REVISION)
+
+def migrate(connection: Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "mycel.store:migrations")
+    command.upgrade(settings, "head")

@@ -10,7 +10,7 @@ from mycel.frontier import seeds, tables
 from mycel.search.visits import Visits
 from mycel.store import ledger
 from mycel.store.blocks import place_named
-from mycel.store.erase import delete_captures, scrub, seal_open_shards
+from mycel.store.erase import delete_captures, scrub, seal_open_shards, wipe_log
 from mycel.store.frontier_schema import crawl_hosts, frontier, robots_files
 from mycel.store.rewrite import upkeep
 from mycel.store.schema import captures, pages
@@ -70,6 +70,7 @@ def forget(store: Store, targets: Sequence[Target]) -> Erased:
             tables.erase(connection, urls)
         erase_from_frontier(store, lambda url: bool(places.covering(url)), _touches(places))
         scrub(store)
+    wipe_log(store)
     return Erased(len(ids), deleted)
 
 

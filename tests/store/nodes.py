@@ -3,8 +3,6 @@
 import gzip
 import shutil
 
-import pytest
-
 from mycel.audience import Audience
 from mycel.node import Node
 from mycel.search.results import Request
@@ -13,8 +11,6 @@ from mycel.store import archive
 from mycel.store.store import Store
 
 PEER = "12D3KooWExample"
-
-sqlite_only = pytest.mark.parametrize("node", ["sqlite"], indirect=True)
 
 
 def archived(node):
@@ -36,10 +32,8 @@ def found(node, query):
 
 def receive(store, captures, folder):
     """Store captures on another node, and take its shard in as a peer's."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("MYCEL_CATALOG__URL", raising=False)
-        with Store(Node.open(folder)) as theirs:
-            theirs.add(captures)
+    with Store(Node.open(folder)) as theirs:
+        theirs.add(captures)
     inbox = archive.peer_folder(store.node, PEER)
     inbox.mkdir(parents=True, exist_ok=True)
     for path in theirs.node.warc_dir.iterdir():

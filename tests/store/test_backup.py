@@ -13,7 +13,7 @@ from mycel.store.catalog import PAGES_STORED
 from mycel.store.store import Store
 from mycel.upkeep.check import check
 from mycel.upkeep.forget import forget
-from tests.store.nodes import archived, sqlite_only, text_of
+from tests.store.nodes import archived, text_of
 from tests.support import eventually, page
 
 
@@ -31,10 +31,10 @@ def keep_writing(node, stop):
                 return
 
 
-def test_a_backup_of_a_busy_node_restores_to_a_sound_one(store, tmp_path, monkeypatch):
+def test_a_backup_of_a_busy_node_restores_to_a_sound_one(store, tmp_path):
     seeds.add(store.node, ["a.test"])
-    settings = "[catalog]\nurl = 'postgresql:///live'\n[crawl]\ndelay = 7\n"
-    (store.node.path / "mycel.toml").write_text(settings)
+    with (store.node.path / "mycel.toml").open("a") as settings:
+        settings.write("[crawl]\ndelay = 7\n")
     stop = threading.Event()
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(keep_writing, store.node, stop)
@@ -46,15 +46,15 @@ def test_a_backup_of_a_busy_node_restores_to_a_sound_one(store, tmp_path, monkey
         finally:
             stop.set()
         writing.result()
-    monkeypatch.delenv("MYCEL_CATALOG__URL", raising=False)
     with Store(Node.open(shutil.copytree(tmp_path / "backup", tmp_path / "restored"))) as restored:
+        assert restored.catalog.is_sqlite
         restored.add([page("http://new.test/", "new")])
         assert check(restored) == []
         assert text_of(restored, "http://a.test/30") == "page 30"
         assert (restored.node.config.crawl.delay, len(seeds.list_seeds(restored.node))) == (7, 1)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_the_next_backup_copies_only_what_changed_and_drops_what_was_forgotten(store, tmp_path):
     for name in ("zebra", "b", "c"):
         store.add([page(f"http://a.test/{name}"), page(f"http://b.test/{len(name)}", name[0])])
@@ -66,7 +66,7 @@ def test_the_next_backup_copies_only_what_changed_and_drops_what_was_forgotten(s
     assert b"zebra" not in archived(Node.open(tmp_path / "backup"))
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_backup_never_overwrites_other_files_or_another_nodes_backup(store, tmp_path):
     with Store(Node.open(tmp_path / "other")) as other:
         backup(other, tmp_path / "theirs")
@@ -75,7 +75,7 @@ def test_a_backup_never_overwrites_other_files_or_another_nodes_backup(store, tm
             backup(store, folder)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_damaged_shard_is_not_backed_up(store, tmp_path):
     store.add([page("http://a.test/")])
     store.seal()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from mycel.cli.main import main
 from mycel.store.blocks import read_site_list
 from mycel.text.places import Place
-from tests.store.nodes import sqlite_only, text_of
+from tests.store.nodes import text_of
 from tests.support import page
 
 
@@ -15,11 +15,9 @@ from tests.support import page
     [
         "ads.test\ntrack.example.org\n",
         "Domain\n\n  ADS.test  # banners\nhttps://www.track.example.org/\n",
-        "127.0.0.1 localhost\n::1 ip6-localhost\n0.0.0.0 0.0.0.0\n"
-        "0.0.0.0\tads.test track.example.org",
+        "::1 localhost ip6-loopback\n0.0.0.0 0.0.0.0\n0.0.0.0\tads.test track.example.org",
         'rank;site;score\n1;"ads.test";0.5\n2;track.example.org;12.25\n',
-        "[Adblock Plus 2.0]\n! Title: a.test\n||ads.test^\n||track.example.org^\n"
-        "@@||b.test^\nc.test##.ad",
+        "[Adblock Plus]\n! By a.test\n||ads.test^\n||track.example.org^\n@@||b.test^\nc.test##.ad",
         "ads.test, *.track.example.org",
         "https://ads.test,banners\nhttps://track.example.org,pixels",
     ],
@@ -39,7 +37,7 @@ def block(*arguments):
     return CliRunner().invoke(main, ["block", *map(str, arguments)])
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_block_hides_stored_pages_and_refuses_new_ones_until_it_is_removed(store, tmp_path):
     store.add([page("http://sub.ads.test/", "banner"), page("http://roads.test/", "map")])
     (tmp_path / "hosts").write_text("0.0.0.0 ads.test\r\n", "utf-8-sig")
@@ -52,7 +50,7 @@ def test_a_block_hides_stored_pages_and_refuses_new_ones_until_it_is_removed(sto
     assert text_of(store, "http://sub.ads.test/") == "banner"
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_one_wrong_name_blocks_nothing(node):
     done = block("ads.test", "not a site")
     assert (done.exit_code, block("list").stdout) == (1, "")

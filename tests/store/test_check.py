@@ -9,7 +9,7 @@ from mycel.store.schema import captures, counters, pages
 from mycel.store.store import Store
 from mycel.upkeep.check import check, repair
 from mycel.upkeep.forget import forget
-from tests.store.nodes import found, receive, sqlite_only, text_of
+from tests.store.nodes import found, receive, text_of
 from tests.support import mycel, page
 
 URLS = [f"http://a.test/{n}" for n in range(5)]
@@ -47,7 +47,7 @@ def test_a_wrong_catalog_is_noticed_and_put_right(statement, shard, store):
     assert (readable(store), store.catalog.counter(PAGES_STORED)) == (URLS, 5)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize("lost", [None, URLS[2]])
 def test_a_damaged_shard_costs_only_the_damaged_record(lost, shard, store):
     data = bytearray(shard.read_bytes())
@@ -59,7 +59,7 @@ def test_a_damaged_shard_costs_only_the_damaged_record(lost, shard, store):
     assert store.current(URLS[0], Audience.PEERS)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_missing_shard_returns_when_its_file_does(shard, store, tmp_path):
     shutil.move(shard, tmp_path / "aside")
     assert repair(store) == ([f"{shard} is missing."], [])
@@ -68,14 +68,14 @@ def test_a_missing_shard_returns_when_its_file_does(shard, store, tmp_path):
     assert (repair(store).left, readable(store)) == ([], URLS)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_strangers_file_among_the_shards_is_left_alone(shard, store):
     (foreign := shard.with_name("mine.warc.gz")).write_bytes(b"precious")
     assert "mycel ingest" in repair(store).left[0]
     assert foreign.read_bytes() == b"precious"
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_with_the_catalog_deleted_repair_brings_every_page_back(node, tmp_path):
     with Store(node) as store:
         store.add(page(url, f"moss {url}") for url in URLS[:3])

@@ -15,7 +15,7 @@ from mycel.store.store import Store
 from mycel.text.places import Place
 from mycel.upkeep.check import check, repair
 from mycel.upkeep.forget import forget, targets_named
-from tests.store.nodes import PEER, archived, found, receive, sqlite_only, text_of
+from tests.store.nodes import PEER, archived, found, receive, text_of
 from tests.support import day, mycel, page
 
 SECRET, KEPT = "http://a.test/zebra", "http://a.test/kept"
@@ -42,7 +42,7 @@ def test_a_forgotten_page_leaves_every_shard_and_never_returns(store, tmp_path):
     assert check(store) == []
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_the_command_leaves_no_trace_in_catalog_frontier_or_results(store):
     node = store.node
     store.add(both())
@@ -74,16 +74,21 @@ def test_a_bare_name_is_not_guessed_to_be_a_site_or_a_page():
         targets_named(["a.test"], sites=False)
 
 
-@sqlite_only
-@pytest.mark.parametrize("step", ["sync", "_switch", "flush_catalog"])
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("step", ["sync", "_switch", "finish_rewrites"])
 def test_a_crash_while_rewriting_loses_no_other_page(step, store, monkeypatch):
-    def die(*_, **__):
+    def die(*_):
         patch.setattr(rewrite, "finish_rewrites", lambda store: None)  # the dead do not tidy up
         raise SystemExit
 
+    def arm(*arguments):
+        patch.setattr(rewrite, step, die)
+        return draft_for(*arguments)
+
+    draft_for = rewrite.draft_for
     store.add(both())
     with monkeypatch.context() as patch:
-        patch.setattr(rewrite, step, die)
+        patch.setattr(rewrite, "draft_for", arm)
         with pytest.raises(SystemExit):
             forget(store, [SECRET])
     assert (text_of(store, KEPT), text_of(store, SECRET)) == ("kept word", None)

@@ -13,7 +13,7 @@ from mycel.store.catalog import PAGES_STORED
 from mycel.store.records import ShardLabel
 from mycel.store.schema import captures
 from mycel.upkeep.check import check
-from tests.store.nodes import archived, sqlite_only, text_of
+from tests.store.nodes import archived, text_of
 from tests.support import day, page
 
 URL = "http://a.test/"
@@ -70,7 +70,7 @@ def test_each_audience_has_its_own_shard_and_version(store):
     assert sorted(shard.audience for shard in store.shards.where()) == [0, 2]
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_no_cookie_or_credential_reaches_a_shard(store):
     names = "Set-Cookie", "set-cookie2", "Authorization", "Proxy-Authorization", "COOKIE"
     headers = [("Content-Type", "text/html"), *((name, "hunter2") for name in names)]
@@ -79,7 +79,7 @@ def test_no_cookie_or_credential_reaches_a_shard(store):
     assert b"hunter2" not in archived(store.node)
 
 
-@sqlite_only
+@pytest.mark.sqlite_only
 def test_a_sealed_shard_is_named_by_its_hash_and_passes_warcio_check(store):
     first = page(URL, "grüße", headers=[("Transfer-Encoding", "chunked"), ("X-Note", "a\r\nb")])
     again = page(URL, date=day(1), status=304, revisit_of=first.digest)
