@@ -57,7 +57,7 @@ def postgresql_holding(node: Node) -> Iterator[Ask]:
             )
             with database.cursor().copy("COPY pages (url, title, body) FROM STDIN") as copy:
                 for page, _ in snapshot.documents(ids):
-                    copy.write_row((page.url, page.title, snapshot.text(page).decode()))
+                    copy.write_row((page.url, page.title, snapshot.text(page)))
             database.execute("CREATE INDEX ON pages USING gin (words)")
             database.execute("VACUUM ANALYZE")
             yield lambda query: database.execute(_RANK_AND_HEADLINE, (query,)).fetchall()

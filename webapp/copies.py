@@ -12,7 +12,7 @@ from werkzeug.exceptions import NotFound
 from mycel.index import generations
 from mycel.index.document import document_id
 from mycel.index.snapshot import Snapshot
-from mycel.search.snippets import Highlighter
+from mycel.search.highlighting import Highlighter
 from mycel.text.media import Kind
 from mycel.text.page import Unreadable
 from mycel.text.urls import normalize
@@ -115,5 +115,5 @@ def _indexed_text(stored: "Stored") -> str:
         with closing(Snapshot(generation)) as snapshot:
             for document, _ in snapshot.documents([document_id(stored.page_id, stored.audience)]):
                 if document.digest == stored.digest:
-                    return snapshot.text(document).decode()
+                    return snapshot.text(document)
     raise Unreadable("only the indexed capture of a PDF has its text kept")

@@ -9,6 +9,10 @@ from mycel.text.analysis import Analysed, Analyser
 from mycel.text.places import path_of
 from mycel.text.urls import host_of
 
+# A body is stored in passages of this many chunks, so that a snippet reads only its own.
+PASSAGE_CHUNKS = 600
+MAX_PASSAGES = 2**16
+
 _PAGE_EXTENSIONS = (".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", ".jsp")
 
 
@@ -48,6 +52,11 @@ class Document(NamedTuple):
 
 def document_id(page_id: int, audience: int) -> int:
     return page_id * 4 + audience
+
+
+def passage_id(document: int, chunk: int) -> int:
+    """The row that holds a chunk of the document's body."""
+    return document * MAX_PASSAGES + chunk // PASSAGE_CHUNKS
 
 
 def page_id_of(document: int) -> int:

@@ -14,7 +14,7 @@ from mycel.audience import Audience
 from mycel.graph.links import PackedOutlinks, pack
 from mycel.graph.outlinks import outlinks_of
 from mycel.index import tags
-from mycel.index.document import Document, analyse_address, document_id
+from mycel.index.document import PASSAGE_CHUNKS, Document, analyse_address, document_id
 from mycel.index.engine import Field
 from mycel.store import records
 from mycel.store.capture import Capture, Source
@@ -26,6 +26,7 @@ from mycel.text.urls import host_of, site_of
 
 MAX_TITLE_CHARACTERS = 300
 _SYMBOLS = b"=(){}[];_<>"
+_compress = zstandard.ZstdCompressor(level=1).compress
 _EARLIEST = datetime(1800, 1, 1, tzinfo=UTC)
 
 
@@ -42,7 +43,7 @@ class Job(NamedTuple):
 
 class Reading(NamedTuple):
     document: Document
-    text: bytes  # the body's chunks, parted by single spaces; compressed
+    passages: list[bytes]  # the body's chunks, parted by single spaces; compressed
     terms: bytes  # the engine's fields without link texts, then the vocabulary; compressed
     vocabulary: str
     outlinks: PackedOutlinks
@@ -92,7 +93,11 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         Field.TAGS: " ".join(page_tags + tags.link_tags(page.links)),
     }
     vocabulary = " ".join(set().union(*(zone.vocabulary for zone in zones)))
-    text = " ".join(chunks).encode(errors="replace")
+    passages = [
+        " ".join(chunks[start : start + PASSAGE_CHUNKS]).encode(errors="replace")
+        for start in range(0, len(chunks), PASSAGE_CHUNKS)
+    ]
+    symbols = sum(len(text) - len(text.translate(None, _SYMBOLS)) for text in passages)
     document = Document(
         id=job.document,
         capture_id=stored.id,
@@ -109,16 +114,15 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         origin=stored.origin,
         directives=stored.directives,
         method=page.method,
-        symbols=(len(text) - len(text.translate(None, _SYMBOLS))) / (len(tokens[-1]) / 4 + 20),
+        symbols=symbols / (len(tokens[-1]) / 4 + 20),
         lengths=struct.pack("<5I", *(len(zone) // 4 for zone in tokens)),
         tokens=b"".join(tokens),
     )
     followed = [] if stored.directives & Directives.NOFOLLOW else page.links
-    compress = zstandard.ZstdCompressor(level=1).compress
     return Reading(
         document,
-        compress(text),
-        compress(msgpack.encode((fields, vocabulary))),
+        [_compress(text) for text in passages],
+        _compress(msgpack.encode((fields, vocabulary))),
         vocabulary,
         pack(job.url, outlinks_of(job.url, followed)),
     )

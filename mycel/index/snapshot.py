@@ -8,7 +8,7 @@ import zstandard
 from mycel.audience import Audience
 from mycel.graph.authority import Authority
 from mycel.index import generations
-from mycel.index.document import Document, document_id
+from mycel.index.document import PASSAGE_CHUNKS, Document, document_id, passage_id
 from mycel.index.engine import open_reader
 from mycel.index.generations import Generation
 from mycel.index.vocabulary import Vocabulary
@@ -30,6 +30,7 @@ class Snapshot:
         self.summary = summary
         self._database = connect(generation)
         self.engine = open_reader(summary.engine, generation.engine_dir)
+        self._decompress = zstandard.ZstdDecompressor().decompress
         self.authority = Authority(generation.path)
 
     def documents(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
@@ -41,13 +42,24 @@ class Snapshot:
         )
         return [(Document._make(row[:-1]), row[-1]) for row in rows.fetchall()]
 
-    def text(self, document: Document) -> bytes:
-        """The body in UTF-8; empty if the document has been replaced since it was loaded."""
-        row = self._database.execute(
-            "SELECT text FROM texts JOIN documents USING (id) WHERE id = ? AND capture_id = ?",
-            (document.id, document.capture_id),
-        ).fetchone()
-        return zstandard.decompress(row[0]) if row else b""
+    def chunks(self, document: Document, start: int, end: int) -> list[str]:
+        """A stretch of the body, cut at spaces; none if the document has been replaced meanwhile."""
+        rows = self._database.execute(
+            "SELECT text FROM passages WHERE id BETWEEN ? AND ?"
+            " AND (SELECT capture_id FROM documents WHERE id = ?) = ? ORDER BY id",
+            (
+                *(passage_id(document.id, at) for at in (start, end - 1)),
+                document.id,
+                document.capture_id,
+            ),
+        )
+        text = b" ".join([self._decompress(passage) for (passage,) in rows])
+        skip = start % PASSAGE_CHUNKS
+        wanted = text.split(b" ", skip + end - start)[skip : skip + end - start]
+        return b" ".join(wanted).decode().split(" ") if text else []
+
+    def text(self, document: Document) -> str:
+        return " ".join(self.chunks(document, 0, len(document.tokens) // 4))
 
     def vocabulary(self, reader: Audience) -> Vocabulary:
         return Vocabulary(self._database, reader)

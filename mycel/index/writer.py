@@ -16,7 +16,7 @@ from msgspec import msgpack, structs
 
 from mycel.graph import links
 from mycel.index import vocabulary
-from mycel.index.document import Document, Zone, audience_of, document_id, page_id_of
+from mycel.index.document import Document, Zone, audience_of, document_id, page_id_of, passage_id
 from mycel.index.engine import Entry, Field, open_writer
 from mycel.index.generations import Generation, Summary
 from mycel.index.reading import Job, Reading
@@ -29,7 +29,8 @@ PRAGMA journal_size_limit = 16777216;
 PRAGMA cache_size = -64000;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS documents (id INTEGER PRIMARY KEY, {", ".join(Document._fields[1:])});
-CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, text BLOB, terms BLOB);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text BLOB);
+CREATE TABLE IF NOT EXISTS terms (id INTEGER PRIMARY KEY, terms BLOB);
 CREATE TABLE IF NOT EXISTS link_tokens (id INTEGER PRIMARY KEY, tokens BLOB);
 CREATE TABLE IF NOT EXISTS failures (id INTEGER PRIMARY KEY, capture_id, readers, reason);
 CREATE TABLE IF NOT EXISTS pending (id INTEGER PRIMARY KEY, only_links INTEGER);
@@ -78,8 +79,9 @@ class IndexWriter:
         self.remove(document.id)
         self.totals["pages"] += not self._has_page(document.id)
         self._execute(_INSERT_DOCUMENT, document)
-        row = (document.id, reading.text, reading.terms)
-        self._execute("INSERT INTO texts VALUES (?, ?, ?)", row)
+        self._execute("INSERT INTO terms VALUES (?, ?)", (document.id, reading.terms))
+        passages = enumerate(reading.passages, passage_id(document.id, 0))
+        self._database.executemany("INSERT INTO passages VALUES (?, ?)", passages)
         self.graph.add(
             document.id, page_id_of(document.id), audience_of(document.id), reading.outlinks
         )
@@ -98,12 +100,14 @@ class IndexWriter:
             "DELETE FROM failures WHERE id = ?", key
         ).rowcount
         query = (
-            "SELECT readers, language, method, lengths, terms FROM documents JOIN texts USING (id)"
+            "SELECT readers, language, method, lengths, terms FROM documents JOIN terms USING (id)"
         )
         if old := self._execute(f"{query} WHERE id = ?", key).fetchone():
             readers, language, method, lengths, terms = old
             self._execute("DELETE FROM documents WHERE id = ?", key)
-            self._execute("DELETE FROM texts WHERE id = ?", key)
+            self._execute("DELETE FROM terms WHERE id = ?", key)
+            bounds = passage_id(document, 0), passage_id(document + 1, 0)
+            self._execute("DELETE FROM passages WHERE id >= ? AND id < ?", bounds)
             self.graph.remove(document)
             self._vocabulary.remove(readers, _decode_terms(self._decompress(terms))[1])
             self.totals["pages"] -= not self._has_page(document)
@@ -174,7 +178,7 @@ class IndexWriter:
         tokens = incoming.tokens
         if only_links and tokens == self._link_tokens(document):
             return None
-        (terms,) = self._execute("SELECT terms FROM texts WHERE id = ?", (document,)).fetchone()
+        (terms,) = self._execute("SELECT terms FROM terms WHERE id = ?", (document,)).fetchone()
         fields = _decode_terms(self._decompress(terms))[0]
         link_terms = incoming.terms
         fields[Field.TEXT] += f" {GAP} {link_terms}"

@@ -1,39 +1,15 @@
-"""Judges a result that is not in the index, such as a peer's, by what can be seen of it."""
+"""Applies a query's operators to a result that is not in the index, such as a peer's."""
 
 from datetime import date
 from urllib.parse import unquote
 
 from mycel.audience import Audience
 from mycel.index import tags
-from mycel.index.document import analyse_address
 from mycel.search.filters import filter_match, holds
-from mycel.search.stopwords import STOP_WORDS
 from mycel.search.syntax import Clause, Kind, Query
 from mycel.text.analysis import analyser_for
 from mycel.text.media import Kind as Media
 from mycel.text.media import kind_of
-
-_VISIBLE_WORTH = (4, 2, 2, 1)  # site, path, title, snippet
-
-
-def merit(query: Query, url: str, title: str, snippet: str) -> float:
-    """How well the visible text answers the query, from 0 to 1.
-
-    Every word counts alike: what is rare on this node may be common on the other.
-    """
-    analyser = analyser_for("")
-    typed = [c.value for group in query for c in group if c.has_words and not c.negated]
-    asked = analyser.analyse(word for word in " ".join(typed).split() if word not in STOP_WORDS)
-    sought = {*asked.terms.split(), *asked.names.split()}
-    zones = (
-        *analyse_address(analyser, url),
-        *(analyser.analyse(t.split()) for t in (title, snippet)),
-    )
-    counts = dict.fromkeys(sought, 0)
-    for zone, worth in zip(zones, _VISIBLE_WORTH, strict=True):
-        for term in sought.intersection(f"{zone.terms} {zone.names}".split()):
-            counts[term] += worth
-    return sum(count / (count + 1) for count in counts.values()) / max(len(sought), 1)
 
 
 def meets_operators(query: Query, url: str, title: str, language: str, day: str) -> bool:

@@ -66,7 +66,7 @@ def score(
         weighted = (np.minimum(counts, _MOST_COUNTED) * worth).sum(-1)
         return np.asarray(weighted / (weighted + w.saturation))
 
-    rarity = word_rarities(plan, w)
+    rarity = _word_rarities(plan, w)
     occurrences = evidence.words.sum(1)
     present = occurrences.any(-1)
     parts = {"words": rarity @ earned(_mix([w.inflected, 1, w.capital, w.synonym], evidence.words))}
@@ -74,9 +74,9 @@ def score(
     parts["labels"] = rarity @ (evidence.fills**2 @ label_worth)
     if plan.pairs:
         counts = _mix([1, w.reversed_pair, w.near_pair], evidence.pairs)
-        parts["pairs"] = pair_rarities(plan, rarity, w) @ earned(counts)
+        parts["pairs"] = _pair_rarities(plan, rarity, w) @ earned(counts)
     if plan.patterns:
-        parts["exact"] = pattern_rarities(plan, w) @ earned(evidence.patterns.astype(float))
+        parts["exact"] = _pattern_rarities(plan, w) @ earned(evidence.patterns.astype(float))
 
     has = np.ones((len(plan.may_lack), len(evidence.lengths)), bool)
     for row, want in zip(has, plan.may_lack, strict=True):
@@ -118,7 +118,14 @@ def is_long(plan: Plan) -> bool:
     return plan.length + plan.stop_words > _SHORT + 1
 
 
-def word_rarities(plan: Plan, weights: Weights) -> Values:
+def feature_rarities(plan: Plan, weights: Weights) -> Values:
+    """Of words, then pairs, then patterns."""
+    words = _word_rarities(plan, weights)
+    pairs = _pair_rarities(plan, words, weights)
+    return np.concatenate([words, pairs, _pattern_rarities(plan, weights)])
+
+
+def _word_rarities(plan: Plan, weights: Weights) -> Values:
     repeats_count = plan.length >= _LONG
     return np.array(
         [
@@ -130,13 +137,13 @@ def word_rarities(plan: Plan, weights: Weights) -> Values:
     )
 
 
-def pair_rarities(plan: Plan, words: Values, weights: Weights) -> Values:
+def _pair_rarities(plan: Plan, words: Values, weights: Weights) -> Values:
     return np.array(
         [weights.pair * (words[first] * words[second]) ** 0.5 for first, second in plan.pairs]
     )
 
 
-def pattern_rarities(plan: Plan, w: Weights) -> Values:
+def _pattern_rarities(plan: Plan, w: Weights) -> Values:
     return np.array(
         [
             p.rarity * (w.dotted_name if p.is_dotted else w.identifier if p.name else w.phrase)

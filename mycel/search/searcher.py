@@ -6,6 +6,7 @@ import time
 from collections import OrderedDict
 from datetime import date
 from itertools import islice
+from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec import structs
@@ -16,6 +17,7 @@ from mycel.index import generations
 from mycel.index.snapshot import Snapshot
 from mycel.node import Node
 from mycel.search import completion, outsiders, spelling
+from mycel.search.highlighting import Highlighter
 from mycel.search.lexicon import Lexicon
 from mycel.search.listing import Listing, Policy
 from mycel.search.plan import Plan, all_terms, make_plan
@@ -29,7 +31,7 @@ from mycel.search.results import (
     Results,
 )
 from mycel.search.retrieval import demands, engine_match
-from mycel.search.snippets import Highlighter, snippet
+from mycel.search.snippets import snippet
 from mycel.search.synonyms import watch_synonyms
 from mycel.search.syntax import parse
 from mycel.search.visits import Visits
@@ -51,7 +53,7 @@ class Searcher:
         self._synonyms = watch_synonyms(node)
         self._visits = Visits(node)
         self._lock = threading.RLock()
-        self._opened: object = None
+        self._stamps: dict[Path, tuple[int, ...]] = {}  # of the files that announce a commit
         self._snapshot: Snapshot | None = None
         self._lexicons: dict[Audience, Lexicon] = {}
         self._cache: OrderedDict[Request, tuple[object, Results]] = OrderedDict()
@@ -77,9 +79,6 @@ class Searcher:
             lexicon = self.lexicon(reader)
             return lexicon.pages if lexicon else 0
 
-    def judge(self, query: str, url: str, title: str, snippet: str) -> float:
-        return outsiders.merit(parse(query), url, title, snippet)
-
     def admits(self, query: str, url: str, title: str, language: str, day: str) -> bool:
         """Whether a result from elsewhere passes the block list and the query's operators."""
         return not self._exclusions.excludes(url) and outsiders.meets_operators(
@@ -95,11 +94,13 @@ class Searcher:
             return self._lexicons.get(reader)
 
     def _refresh(self) -> None:
+        if self._stamps and all(stamp_of(path) == stamp for path, stamp in self._stamps.items()):
+            return
         for attempt in range(1, _OPEN_ATTEMPTS + 1):
-            generation = generations.current(self._node)
-            state = generation and (generation, stamp_of(generation.summary_file))
-            if state == self._opened:
-                return
+            pointer = generations.pointer(self._node)
+            stamps = {pointer: stamp_of(pointer)}
+            if generation := generations.current(self._node):
+                stamps[generation.summary_file] = stamp_of(generation.summary_file)
             try:
                 snapshot = Snapshot(generation) if generation else None
             except (OSError, ValueError, sqlite3.Error) as error:
@@ -111,13 +112,14 @@ class Searcher:
                 time.sleep(0.01 * attempt)
             else:
                 self.close()
-                self._snapshot, self._opened = snapshot, state
+                self._snapshot, self._stamps = snapshot, stamps
+                return
 
     def close(self) -> None:
         with self._lock:
             if self._snapshot:
                 self._snapshot.close()
-            self._snapshot, self._opened, self._lexicons = None, None, {}
+            self._snapshot, self._stamps, self._lexicons = None, {}, {}
             self._cache.clear()
 
     def _remembered(self, request: Request, lexicon: Lexicon) -> Results:
@@ -205,7 +207,7 @@ def _terms_to_mark(plan: Plan) -> list[str]:
 def _result(hit: Hit, lexicon: Lexicon, marker: Highlighter, request: Request) -> Result:
     document = hit.document
     withheld = Directives(document.directives)
-    text = "" if Directives.NOSNIPPET in withheld else snippet(hit, lexicon.snapshot.text(document))
+    text = "" if Directives.NOSNIPPET in withheld else snippet(hit, lexicon.snapshot)
     return Result(
         url=document.url,
         title=document.title or unquote(document.url.partition("://")[2]),

@@ -1,0 +1,65 @@
+"""Finds a query's words in any text."""
+
+from collections.abc import Iterable
+
+from mycel.search.stopwords import STOP_WORDS
+from mycel.search.syntax import Kind, parse
+from mycel.text.analysis import analyser_for
+from mycel.text.stems import stemming_language, term_of
+from mycel.text.words import SIGN_AFTER, fold, split_words
+
+Span = tuple[int, int]
+
+
+class Highlighter:
+    def __init__(self, query: str, also: Iterable[str] = ()) -> None:
+        """`also` names further terms to mark, such as those of synonyms."""
+        words: set[str] = set()
+        stops: set[str] = set()
+        for clause in (clause for group in parse(query) for clause in group):
+            if clause.has_words and not clause.negated:
+                typed = [word.spelling for word in split_words(clause.value)]
+                is_literal = clause.kind is not Kind.WORDS or len(typed) > 1
+                for word in typed:
+                    (words if is_literal or word not in STOP_WORDS else stops).add(word)
+        self._words = {form for word in words or stops for form in (word, fold(word))}
+        self._also = frozenset(also)
+        self._marks: dict[str, _Marks] = {}
+
+    def spans(self, text: str, language: str) -> list[Span]:
+        language = stemming_language(language)
+        if (marks := self._marks.get(language)) is None:
+            terms = self._also | {term_of(word, language) for word in self._words}
+            marks = self._marks[language] = _Marks(language, terms, self._words)
+        spans, position = [], 0
+        for chunk in text.split():
+            position = text.index(chunk, position)
+            for start, end in marks[chunk]:
+                spans.append((position + start, position + end))
+            position += len(chunk)
+        return spans
+
+
+class _Marks(dict[str, list[Span]]):
+    """Maps a chunk to the places in it to mark."""
+
+    def __init__(self, language: str, terms: frozenset[str], words: set[str]) -> None:
+        self._analyser = analyser_for(language)
+        self._terms = terms
+        self._words = words
+
+    def __missing__(self, chunk: str) -> list[Span]:
+        terms = self._analyser[chunk][0].split()
+        spans = self[chunk] = []
+        if self._terms.isdisjoint(terms) and chunk.isascii():
+            return spans
+        for term, word in zip(terms, split_words(chunk), strict=True):
+            if term in self._terms or fold(word.spelling) in self._words:
+                start, end = word.start, word.end
+                if word.marks & SIGN_AFTER and chunk[end] != "_":
+                    end += 1 + (chunk[end] == "+")
+                # The parts of one name are marked as one.
+                if spans and chunk[spans[-1][1] : start] in ("", "_", ".", "::"):
+                    start = spans.pop()[0]
+                spans.append((start, end))
+        return spans
