@@ -1,7 +1,6 @@
 """Copies a running node into a folder that is itself a node, without an index."""
 
 import hashlib
-import os
 import shutil
 import sqlite3
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, func, select, text
 
 from mycel.errors import MycelError
-from mycel.store import archive
+from mycel.store import archive, records
 from mycel.store.archive import Shard
 from mycel.store.catalog import IDENTITY
 from mycel.store.rewrite import sync, upkeep
@@ -132,7 +131,9 @@ def _copy_shard(store: Store, shard: Shard, target: Path) -> None:
     except FileNotFoundError as error:
         raise MycelError(f"{shard.path(store.node)} is missing. Run `mycel check`.") from error
     with source, part.open("wb") as copy:
-        size = os.fstat(source.fileno()).st_size if shard.sha256 else shard.size
+        size = shard.size
+        size = size or next(records.members(source)).length  # a new shard has only its label
+        source.seek(0)
         while block := source.read(min(2**20, size - copy.tell())):
             digest.update(block)
             copy.write(block)

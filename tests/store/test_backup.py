@@ -1,15 +1,20 @@
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 
 import pytest
 
+from mycel.audience import Audience
 from mycel.errors import MycelError
 from mycel.frontier import seeds
 from mycel.node import Node
+from mycel.store.archive import OpenShard
 from mycel.store.backup import back_up
+from mycel.store.capture import Source
 from mycel.store.catalog import PAGES_STORED
+from mycel.store.records import ShardLabel
 from mycel.store.store import Store
 from mycel.upkeep.check import check
 from mycel.upkeep.forget import forget
@@ -73,6 +78,14 @@ def test_a_backup_never_overwrites_other_files_or_another_nodes_backup(store, tm
     for folder in (tmp_path / "theirs", tmp_path / "other", store.node.path / "inside"):
         with pytest.raises(MycelError, match="Name a"):
             backup(store, folder)
+
+
+def test_a_shard_that_was_just_opened_is_backed_up_whole(store, tmp_path):
+    with closing(OpenShard(store.node, ShardLabel(Audience.PEERS, Source.CRAWL))) as shard:
+        store.shards.register(shard.path, shard.label)
+        backup(store, tmp_path / "backup")
+    with Store(Node.open(tmp_path / "backup")) as restored:
+        assert check(restored) == []
 
 
 @pytest.mark.sqlite_only
