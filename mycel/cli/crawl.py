@@ -12,6 +12,7 @@ from mycel.errors import MycelError
 if TYPE_CHECKING:
     from mycel.frontier.seeds import Seed
     from mycel.node import Node
+    from mycel.spiders.runner import Ending
 
 _MOST_EXPLAINED = 20
 
@@ -69,10 +70,10 @@ def crawl_command(
             raise KeyboardInterrupt
     if ending.full:
         raise MycelError(f"The crawl is paused. {ending.full} Then run it again to go on.")
-    _explain(node, wanted, ending.pages)
+    _explain(node, wanted, ending)
 
 
-def _explain(node: "Node", wanted: list["Seed"], pages: int) -> None:
+def _explain(node: "Node", wanted: list["Seed"], ending: "Ending") -> None:
     from mycel.frontier import seeds
     from mycel.frontier.report import crawl_report
     from mycel.frontier.why import why_nothing_from, why_stopped
@@ -89,9 +90,9 @@ def _explain(node: "Node", wanted: list["Seed"], pages: int) -> None:
         tell(note)
     if len(notes) > _MOST_EXPLAINED:
         tell(f"{len(notes) - _MOST_EXPLAINED:,} more like these: see `mycel seed list`.")
-    if wanted and len(barren) == len(wanted) and not pages:
+    if wanted and len(barren) == len(wanted) and ending.failures and not ending.pages:
         raise MycelError("No seed gave a page.")
     if queued:
         tell(f"{queued:,} URLs are still queued.")
-    elif not pages:
+    elif not (ending.pages or notes or ending.failures):
         tell("Nothing was due. `--refresh` checks every page now.")

@@ -1,21 +1,25 @@
 """Which of the links that a reply holds are worth queueing."""
 
+import re
 from collections.abc import Iterable
 
 from mycel.frontier import seeds
 from mycel.frontier.entries import SUSPECT_PENALTY, Entry, Lead, Role, Visit
 from mycel.frontier.fetch.fetcher import MOST_REDIRECTS
-from mycel.frontier.fetch.robots import Robots
+from mycel.frontier.fetch.robots import Robots, origin_of
 from mycel.frontier.listings import Listing
+from mycel.frontier.outages import is_sign_in
 from mycel.frontier.plan import Plan, Planner
 from mycel.frontier.seeds import Scope, Seed, area_of
 from mycel.frontier.traps import Shape, Traps, endless_because
 from mycel.store.capture import Capture
 from mycel.text.directives import Directives
 from mycel.text.links import scan_links
+from mycel.text.places import path_of
 from mycel.text.urls import host_of, normalize
 
 MOST_SITEMAPS = 1000  # from one robots.txt
+_MOST_ALIASES = 8
 _MOST_REMEMBERED = 200_000
 _POPULAR_AT = frozenset({2, 4, 12, 40})  # links seen
 _LISTED_DEPTH = 2  # behind what the front page links to
@@ -88,38 +92,43 @@ class Discovery:
         plan = self.plan
         if target in plan.excluded or endless_because(target):
             return "that address is excluded"
-        same_site = _without_www(target) == _without_www(entry.url)
-        start = plan.seed_at(entry.url)
-        if start and same_site:
-            self.move_seed(start, target)
-        elif entry.role == Role.PAGE and not (seed and self._seed_for(target, seed)):
+        same_site = _is_same_site(entry.url, target)
+        if seed and entry.depth == 0 and same_site and not self._seed_for(target, seed):
+            self._follow_move(seed, entry.url, target)
+        stays_a_listing_or_suggestion = same_site and entry.role != Role.PAGE
+        if not (stays_a_listing_or_suggestion or (seed and self._seed_for(target, seed))):
             return "that is outside the seeds' scope"
-        elif not (same_site or (seed and self._seed_for(target, seed))):
-            return "that is another site"
         via = (self._seed_for(target, seed) or seed).url if seed else None
         visit.leads.append(
             Lead(target, via, entry.depth, entry.depth + 0.1, Role(entry.role), entry.hops + 1)
         )
         return ""
 
-    def move_seed(self, seed: Seed, address: str) -> None:
-        """Widen a seed to where it turned out to be, unless it is covered already."""
-        covering = self.plan.seed_for(address)
-        if covering is None or (covering.scope is Scope.PAGE and covering.url != seed.url):
+    def _follow_move(self, seed: Seed, url: str, target: str) -> None:
+        """A seed may move, but neither to a sign-in page nor up to a wider directory."""
+        same_place = origin_of(target) + path_of(url)
+        old, new = area_of(same_place), area_of(target)
+        if new.startswith(old) and seed.scope is not Scope.PAGE:
+            self._add_alias(seed, same_place)
+        elif not is_sign_in(target) and (seed.scope is Scope.PAGE or not old.startswith(new)):
+            self._add_alias(seed, target)
+
+    def _add_alias(self, seed: Seed, address: str) -> None:
+        if address not in seed.addresses and len(seed.aliases) < _MOST_ALIASES:
             seeds.add_alias(self._planner.node, seed.url, address)
             self._planner.reload()
 
     def try_plain_http(self, seed: Seed) -> str:
         """For a seed typed without a scheme, where nothing answers on HTTPS."""
         plain = "http" + seed.url.removeprefix("https")
-        seeds.add_alias(self._planner.node, seed.url, plain)
-        self._planner.reload()
+        self._add_alias(seed, plain)
         return plain
 
     def from_listing(self, visit: Visit, entry: Entry, seed: Seed, listing: Listing) -> None:
         home = listing.home and normalize(listing.home, entry.url)
         if home and entry.url == seed.url and seed.scope is not Scope.PAGE:
-            self.move_seed(seed, home)
+            if not self._seed_for(home, seed):
+                self._add_alias(seed, home)
             visit.leads.append(Lead(home, seed.url, 0, 0.0))
         urls = [url for link in listing.links if (url := normalize(link, entry.url))]
         if listing.is_index:
@@ -156,5 +165,9 @@ class Discovery:
                 visit.leads.append(Lead(url, on_host[0].url, 1, 2.0, Role.LISTING, hops))
 
 
-def _without_www(url: str) -> str:
-    return host_of(url).removeprefix("www.")
+def _is_same_site(url: str, target: str) -> bool:
+    """The same host give or take `www.`, and on any port if the move is to HTTPS."""
+    hosts = [host_of(address).removeprefix("www.") for address in (url, target)]
+    if url.startswith("http:") and target.startswith("https:"):
+        hosts = [re.sub(r":\d+$", "", host) for host in hosts]
+    return hosts[0] == hosts[1]

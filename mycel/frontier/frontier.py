@@ -5,6 +5,7 @@ import time
 from mycel.frontier import planting
 from mycel.frontier.entries import Role, Visit
 from mycel.frontier.fetch.fetcher import Fetcher
+from mycel.frontier.fetch.gate import CATALOG_TROUBLE
 from mycel.frontier.fetch.robots import origin_of
 from mycel.frontier.jobs import Job
 from mycel.frontier.plan import Plan, Planner
@@ -106,7 +107,7 @@ class Frontier:
         if stored := queue.stand_ins.pop(entry.url, None):
             try:
                 capture = self._store.read(stored)
-            except DamagedRecord:
+            except (DamagedRecord, *CATALOG_TROUBLE):
                 job.entry = entry.without_content()
             else:
                 capture.date = stored.moment

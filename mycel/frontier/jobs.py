@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mycel.frontier.entries import Entry, Role
+from mycel.frontier.entries import TRIED, Entry, Role
 from mycel.frontier.fetch.access import Proxy
 from mycel.frontier.fetch.client import Ask
 from mycel.frontier.fetch.hosts import Host
@@ -24,9 +24,10 @@ class Job:
     for_robots: bool = False
 
     def ask(self, headers: dict[str, str], proxy: Proxy | None) -> Ask:
-        if self.entry.etag:
+        wants_links = self.entry.due == TRIED  # which a 304 would not bring
+        if self.entry.etag and not wants_links:
             headers["If-None-Match"] = self.entry.etag
-        if self.entry.last_modified:
+        if self.entry.last_modified and not wants_links:
             headers["If-Modified-Since"] = self.entry.last_modified
         return Ask(self.entry.url, headers, self._wanted_bytes, proxy=proxy)
 

@@ -8,11 +8,13 @@ from io import BytesIO
 from itertools import islice
 from urllib.parse import urljoin
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode
 
 LARGEST_LISTING = 50 * 1024 * 1024  # the sitemap protocol's own limits
 MOST_ENTRIES = 50_000
+
+_MOST_ELEMENTS = 500_000  # held in memory at once
 
 _FEED_ROOTS = {"rss", "RDF", "feed", "entry"}
 _ROOTS = {"urlset", "sitemapindex", *_FEED_ROOTS}
@@ -59,19 +61,26 @@ def _read_xml(text: str) -> Listing | None:
         return None
     listing = Listing(is_index=_name(root) == "sitemapindex")
     depth = 0  # of entries within entries, such as an image's <url>
+    entries = held = held_before_entry = 0
     for event, element in events:
         is_entry = _name(element) in _ENTRIES and (
             _name(element) != "url" or _name(root) == "urlset"
         )
         if event == "start":
-            depth += is_entry
+            held_before_entry = held if is_entry and not depth else held_before_entry
+            depth, held = depth + is_entry, held + 1
+            if held > _MOST_ELEMENTS:
+                break
         elif is_entry:
             depth -= 1
-            if depth <= 0 and (link := _link_of(element)):
+            if depth > 0:
+                continue
+            if link := _link_of(element):
                 listing.links.append(link)
-            if len(listing.links) == MOST_ENTRIES:
-                break
             element.clear()
+            entries, held = entries + 1, held_before_entry + 1
+            if entries == MOST_ENTRIES:
+                break
         elif _name(element) in ("channel", "feed"):
             listing.home = _link_of(element)
     return listing
@@ -79,7 +88,7 @@ def _read_xml(text: str) -> Listing | None:
 
 def _events(text: str) -> Iterator[tuple[str, etree._Element]]:
     # Generators often leave `&` unescaped in a URL, and a recovering parser would drop the rest.
-    repaired = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", text)
+    repaired = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", text, _MOST_ELEMENTS)
     try:
         yield from etree.iterparse(
             BytesIO(repaired.encode()),

@@ -82,6 +82,10 @@ def is_sign_in(url: str) -> bool:
     return bool(_SIGN_IN.search(url))
 
 
+def is_refusal(capture: Capture) -> bool:
+    return capture.outcome is Outcome.DENIED or is_sign_in(capture.location or "")
+
+
 def _without_query(url: str) -> str:
     return url.partition("?")[0]
 

@@ -69,10 +69,6 @@ class Plan:
             return None
         return {seed.url for host in self.named_hosts for seed in self.on_host[host]}
 
-    def seed_at(self, url: str) -> Seed | None:
-        """The seed that starts at exactly this URL."""
-        return self._by_address.get(url)
-
     def seeds_over(self, url: str) -> Iterator[Seed]:
         """The seeds in whose area the URL lies, paused or not, the narrowest first."""
         exact = self._by_address.get(url)

@@ -64,7 +64,7 @@ def _plant(catalog: Catalog, connection: Connection, plan: Plan, names: list[str
     due = case((_UNTRIED, 0.0), (yielded_nothing, AT_ONCE), else_=frontier.c.due)
     for batch in in_batches(keys):
         connection.execute(
-            frontier.update().where(frontier.c.key.in_(batch)).values(depth=0, hops=0, due=due)
+            frontier.update().where(frontier.c.key.in_(batch)).values(depth=0, due=due)
         )
 
 

@@ -25,7 +25,8 @@ def rescheduled(entry: Entry, status: int, first: float, *, changed: bool) -> En
 def retried(entry: Entry, status: int | None, note: str | None, *, soon: bool) -> Entry:
     """After a failure: twice more at once if that may help, then ever more rarely."""
     failures, now = (entry.failures or 0) + 1, time.time()
-    if soon and failures <= QUICK_RETRIES:
+    # A 429 is no fault of the page, and the growing delay soon ends a run of them.
+    if soon and failures <= (3 if status == 429 else 1) * QUICK_RETRIES:
         wait = 0.5 * failures
     else:
         wait = min(600.0 * 2 ** min(max(0, failures - QUICK_RETRIES - 1), 12), 2 * DAY)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from mycel.audience import Audience
 from mycel.frontier.discovery import Discovery
-from mycel.frontier.entries import AT_ONCE, PARKED, Entry, Lead, Role, Visit
+from mycel.frontier.entries import AT_ONCE, PARKED, TRIED, Entry, Lead, Role, Visit
 from mycel.frontier.fetch.client import FetchError, Trouble
 from mycel.frontier.jobs import Job
 from mycel.frontier.listings import Listing, read_listing
-from mycel.frontier.outages import Outages, Verdict
+from mycel.frontier.outages import Outages, Verdict, is_refusal, is_sign_in
 from mycel.frontier.plan import Planner
 from mycel.frontier.revisits import DAY, rescheduled, retried, with_validators
 from mycel.store.capture import MAX_CONTENT_BYTES, Capture, Note, Outcome
@@ -63,6 +63,10 @@ class Verdicts:
         ):
             visit.capture = replace(capture, note=Note.OUTAGE)
             visit.after = self._in_outage(visit, job, capture, verdict)
+        elif not entry.digest and not job.host.has_served and is_refusal(capture):
+            # A copy from an import or a peer must not be lost to a site that refuses us outright.
+            visit.capture = replace(capture, note=Note.OUTAGE)
+            visit.after = self._read(visit, job, capture)
         else:
             visit.after = self._read(visit, job, capture)
         if visit.after.role == Role.LISTING:
@@ -114,7 +118,7 @@ class Verdicts:
         return after
 
     def _read(self, visit: Visit, job: Job, capture: Capture) -> Entry:
-        entry, note = job.entry, None
+        entry, note = job.entry, f"the site answered {capture.status}"
         if capture.location:
             refusal = self.discovery.from_redirect(visit, entry, job.seed, capture.location)
             note = f"it redirects to {capture.location}" + (f", and {refusal}" if refusal else "")
@@ -131,7 +135,9 @@ class Verdicts:
         )
         if entry.role == Role.LISTING:  # a guess that missed
             after = after._replace(due=time.time() + 7 * DAY)
-        return after.without_content()._replace(note=note)
+        if capture.outcome.removes or entry.role == Role.LISTING:
+            after = after.without_content()
+        return after._replace(note=note)
 
     def _read_listing(self, visit: Visit, job: Job, capture: Capture, listing: Listing) -> Entry:
         entry = job.entry._replace(role=Role.LISTING.value)
@@ -147,6 +153,7 @@ class Verdicts:
         if problem := _unreadable_because(capture):
             visit.capture = None
             return self._rescheduled(entry, capture.status, changed=False)._replace(note=problem)
+        job.host.has_served |= not is_sign_in(entry.url)
         if entry.digest:
             self._outages.note_healthy(visit.host, entry.url)
         unchanged = (capture.digest, capture.audience) == (entry.digest, entry.audience)
@@ -154,7 +161,7 @@ class Verdicts:
         after = with_validators(after, capture)._replace(
             digest=capture.digest, audience=int(capture.audience)
         )
-        if job.seed and not unchanged:
+        if job.seed and (not unchanged or entry.due == TRIED):
             self.discovery.from_page(visit, entry, job.seed, capture)
         if capture.header("x-robots-tag"):
             # Its body may come back unchanged without the header, and must then be stored anew.

@@ -15,6 +15,7 @@ from mycel.frontier.plan import Plan, Planner, Run
 from mycel.frontier.report import HostReport, host_reports
 from mycel.frontier.seeds import Scope, Seed
 from mycel.frontier.traps import endless_because, looks_generated
+from mycel.index.snapshot import state_of
 from mycel.store.capture import Outcome, Source
 from mycel.store.frontier_schema import robots_files
 from mycel.store.schema import index_queue
@@ -51,7 +52,7 @@ def why(store: Store, typed: str, plan: Plan | None = None) -> Explanation:
     current = store.current(url, Audience.OWNER)
     reasons = [_about_stored(store, current)] if current else _about_removed(store.history(url))
     if entry:
-        reasons += _about_entry(plan, entry, host)
+        reasons += [r for r in _about_entry(plan, entry, host) if not _says_again(r, reasons)]
     elif not reasons:
         reasons.append(_why_unknown(store, plan, url, host))
     if host and not current:
@@ -113,9 +114,12 @@ def _about_stored(store: Store, stored: Stored) -> str:
         waiting = connection.scalar(
             select(index_queue.c.id).where(index_queue.c.page_id == stored.page_id).limit(1)
         )
-    state = "stored, and waits for the indexer (`mycel index`)" if waiting else "in the index"
+    problem = "it waits for the indexer" if waiting else state_of(store.node, stored.page_id)
     source, audience = _SOURCES[Source(stored.source)], Audience(stored.audience).label
-    return f"It is {state}: {source} on {_when(stored.moment.timestamp())}, audience {audience}."
+    copy = f"{source} on {_when(stored.moment.timestamp())}, audience {audience}"
+    if problem:
+        return f"It is stored ({copy}), but not searchable: {problem.rstrip('.')}."
+    return f"It is in the index: {copy}."
 
 
 def _about_removed(history: list[Stored]) -> list[str]:
@@ -150,6 +154,10 @@ def _about_entry(plan: Plan, entry: Entry, host: HostReport | None) -> list[str]
     else:
         reasons.append(f"It is queued at depth {entry.depth} and has not been fetched yet.")
     return reasons
+
+
+def _says_again(reason: str, earlier: list[str]) -> bool:
+    return any(said.endswith(reason.removeprefix("At the last try,")) for said in earlier)
 
 
 def _about_host(host: HostReport) -> list[str]:

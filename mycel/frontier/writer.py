@@ -8,7 +8,8 @@ from sqlalchemy.exc import OperationalError
 from mycel.errors import StorageFull
 from mycel.frontier import tables
 from mycel.frontier.entries import Visit
-from mycel.frontier.fetch.gate import Gate
+from mycel.frontier.fetch.gate import CATALOG_TROUBLE, Gate
+from mycel.frontier.revisits import retried
 from mycel.store.capture import Outcome
 from mycel.store.catalog import INDEX_QUEUE
 from mycel.store.store import Store
@@ -27,6 +28,7 @@ class Writer:
     def __init__(self, store: Store, gate: Gate) -> None:
         self.pages = 0  # stored or confirmed in this run, counting those not yet committed
         self.committed_pages = 0
+        self.failures = 0
         self.full: StorageFull | None = None
         self._store, self._gate = store, gate
         self._visits: list[Visit] = []
@@ -40,6 +42,7 @@ class Writer:
     def add(self, visit: Visit) -> None:
         self._visits.append(visit)
         self._size += _WEIGHT_OF_A_LEAD * (1 + len(visit.leads))
+        self.failures += visit.failed
         if capture := visit.capture:
             self._size += len(capture.content)
             self.pages += capture.outcome in (Outcome.CONTENT, Outcome.UNCHANGED)
@@ -72,7 +75,29 @@ class Writer:
         return self.is_empty
 
     def _commit(self) -> None:
-        if not (visits := self._visits):
+        try:
+            self._store_all(self._visits)
+        except (StorageFull, *CATALOG_TROUBLE):
+            raise
+        except Exception:  # one visit that cannot be stored must not block the rest for ever
+            while self._visits:
+                self._store_alone(self._visits[0])
+                del self._visits[0]
+        self._visits, self._size, self.committed_pages = [], 0, self.pages
+
+    def _store_alone(self, visit: Visit) -> None:
+        try:
+            self._store_all([visit])
+        except (StorageFull, *CATALOG_TROUBLE):
+            raise
+        except Exception:
+            log.exception("A reply from %s could not be stored.", visit.host)
+            if visit.before:
+                after = retried(visit.before, None, "it could not be stored", soon=False)
+                self._store_all([Visit(visit.host, visit.before, after)])
+
+    def _store_all(self, visits: list[Visit]) -> None:
+        if not visits:
             return
         try:
             self._store.add(
@@ -85,7 +110,6 @@ class Writer:
                     f"The disk that holds {self._store.node.path} is full."
                 ) from error
             raise
-        self._visits, self._size, self.committed_pages = [], 0, self.pages
 
     def _indexer_is_behind(self) -> bool:
         if self._store.catalog.counter(INDEX_QUEUE) <= MOST_UNINDEXED:

@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from mycel.frontier.entries import Visit
-from mycel.frontier.outages import is_sign_in
+from mycel.frontier.outages import is_refusal
 from mycel.middlewares.handler import CAPTURE
 from mycel.middlewares.session import Session
 from mycel.store.capture import Capture, Note, Outcome
@@ -33,7 +33,7 @@ class CaptureMiddleware:
             # A reply to a form or an API call is the spider's business, and is no page.
             if request.method == "GET" and capture.outcome is not Outcome.UNSEARCHABLE:
                 visit.capture = capture
-                if capture.outcome is Outcome.DENIED or is_sign_in(capture.location or ""):
+                if is_refusal(capture):
                     # Nothing here can tell that the rest of the site works.
                     visit.capture = replace(capture, note=Note.OUTAGE)
             self._writer.add(visit)

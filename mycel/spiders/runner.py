@@ -22,6 +22,7 @@ _GRACE_SECONDS = 2.0
 @dataclass
 class Ending:
     pages: int = 0
+    failures: int = 0
     interrupted: bool = False
     full: StorageFull | None = None
 
@@ -57,7 +58,7 @@ async def _crawl(node: Node, run: Run, report: Callable[[int], object]) -> Endin
     stopping.cancel()
     crawling.result()
     writer = Session.of(crawler).writer
-    return Ending(writer.committed_pages, stop.is_set(), writer.full)
+    return Ending(writer.committed_pages, writer.failures, stop.is_set(), writer.full)
 
 
 async def _stop_when_told(

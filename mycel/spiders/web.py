@@ -1,5 +1,6 @@
 """The spider that crawls the node's seeds."""
 
+import gc
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -46,6 +47,7 @@ class WebSpider(Spider):
             "mycel.middlewares.zyte.ZyteMiddleware": 610,
             "mycel.middlewares.backoff.StickyBackoffMiddleware": 960,
         },
+        "RESPONSE_MAX_ACTIVE_SIZE": 0,  # no reply is kept beyond its batch
         "WARN_ON_GENERATOR_RETURN_VALUE": False,
     }
 
@@ -59,6 +61,9 @@ class WebSpider(Spider):
 
     async def start(self) -> AsyncIterator[Any]:
         """Every request comes from the scheduler."""
+        # Spare the garbage collector the modules, and the short-lived objects of each request.
+        gc.freeze()
+        gc.set_threshold(20_000)
         return
         yield
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mycel.audience import Audience
 from mycel.frontier.fetch.lenient import mend_head
 from mycel.frontier.why import why
+from mycel.store import records
 from tests.crawl.sites import crawl, html, in_turn, redirect, reply, stored
 from tests.support import configured
 
@@ -161,3 +162,12 @@ def test_robots_is_obeyed_in_any_encoding(node, serve, rules):
     site = serve({"/robots.txt": reply(rules), "/": html("/caf%C3%A9", "/tea")}, html())
     crawl(node, site.url)
     assert site.paths == ["/", "/tea"]
+
+
+def test_one_reply_that_cannot_be_stored_costs_only_itself(node, store, serve, monkeypatch):
+    encode = records.encode
+    monkeypatch.setattr(records, "encode", lambda c: 1 / 0 if "bad" in c.url else encode(c))
+    site = serve({"/": html("/a", "/bad", "/z")}, html())
+    crawl(node, site.url)
+    assert stored(node, site) == {"/", "/a", "/z"} and site.paths.count("/bad") == 1
+    assert "could not be stored" in reasons(store, f"{site.url}/bad")

@@ -36,6 +36,18 @@ def test_a_seed_follows_its_own_move(node, serve):
     assert "/en/latest/" in seeds.list_seeds(node)[0].describe()
 
 
+def test_a_seed_does_not_grow_by_a_redirect_upwards_to_a_login_or_without_end(node, serve):
+    links = html("/elsewhere")
+    upwards = serve({"/docs/": redirect("/")}, links)
+    closed = serve({"/docs/": redirect("/account/login.php")}, links)
+    endless = serve(
+        {}, lambda hit: redirect(f"/{len(endless.paths)}/") if hit.path[-1] == "/" else links
+    )
+    crawl(node, *(f"{site.url}/docs/" for site in (upwards, closed, endless)))
+    assert upwards.paths == closed.paths == ["/docs/"]
+    assert len(endless.paths) == 6
+
+
 def test_a_bare_name_is_followed_to_https_plain_http_and_www(tmp_path, serve, monkeypatch):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("www.xn--bcher-kva.test").configure_cert(context)

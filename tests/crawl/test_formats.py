@@ -62,6 +62,11 @@ def test_a_sitemap_neither_expands_entities_nor_grows_without_end(tmp_path):
     assert len(links) == MOST_ENTRIES and "hidden" not in links[0]
 
 
+def test_a_sitemap_of_endless_elements_is_given_up():
+    entry = "<url><loc>http://h/</loc></url>"
+    assert read_listing(f"<urlset>{entry}{'<a/>' * 600_000}{entry}".encode()).links == ["http://h/"]
+
+
 def test_real_archives_and_forums_are_not_taken_for_traps():
     traps = Traps()
     for n in range(2000):

@@ -150,3 +150,10 @@ def test_bootstrapped_pages_are_kept_fresh_and_private_ones_left_alone(node, sto
     )
     crawl(node, site.url)
     assert sorted(site.paths) == ["/", "/next", "/old"]
+
+
+def test_a_site_that_refuses_us_outright_keeps_its_bootstrapped_pages(node, store, serve):
+    site = serve({}, reply(status=403))
+    store.add([page(f"{site.url}/old", date=day(-900), source=Source.COMMONCRAWL)])
+    crawl(node, site.url)
+    assert "/old" in site.paths and stored(node, site) == {"/old"}

@@ -64,7 +64,7 @@ def test_the_default_is_one_second_and_a_user_agent_with_the_contact(tmp_path, s
 def test_a_429_doubles_the_delay_until_the_operator_lowers_it(node, store, serve):
     site = serve({"/": in_turn(reply(status=429), reply(status=429), html())})
     crawl(node, site.url, scope="page")
-    crawl(node, site.url, refresh=True, max_pages=1)
+    crawl(node, refresh=True)
     assert [hit.status for hit in site.hits] == [404, 429, 429, 200, 404, 304]
     assert site.gaps[1] >= 1 and min(site.gaps[2:]) >= 2
     assert host_reports(store)[0].delay == 2

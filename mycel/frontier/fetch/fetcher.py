@@ -136,13 +136,15 @@ class Fetcher:
         if robots := self.known_robots(await self.gate.lease(name), origin, margin):
             return robots
         async with self._reading.setdefault(origin, asyncio.Lock()):
-            if robots := self.known_robots(await self.gate.lease(name), origin, margin):
+            host = await self.gate.lease(name)
+            if robots := self.known_robots(host, origin, margin):
                 return robots
+            if host.resting_until > time.time() and (host.last_error_at or 0) > host.leased_at:
+                raise FetchError(Trouble.KEPT_OUT, f"its host is being rested: {host.last_error}")
             try:
                 text = await self._read_robots(Ask(f"{origin}/robots.txt", proxy=proxy))
             except FetchError as error:
-                if host := self.gate.held.get(name):
-                    self._note_failure(host, f"{origin}/robots.txt", error)
+                self._note_failure(host, f"{origin}/robots.txt", error)
                 raise
             host = await self.gate.lease(name)
             robots = _adopt(host, origin, Robots(text, time.time()))

@@ -34,6 +34,7 @@ class Host:
 
     chosen_delay: float = 0.0  # the operator's
     strain: int = 0  # grows with each failure in a row
+    has_served: bool = False  # a page, under this lease
     backoff_unsaved: bool = False
     robots: dict[str, Robots] = field(default_factory=dict)  # by origin
     dead_origins: set[str] = field(default_factory=set)
