@@ -7,3 +7,7 @@ class MycelError(Exception):
 
 class StorageFull(MycelError):
     """The disk or the node's quota has no room for more captures."""
+
+
+class CatalogDown(MycelError):
+    """PostgreSQL is out of reach, or gave up on a transaction. Trying again later may work."""

@@ -28,7 +28,8 @@ install() {
     mirror=${PIP_INDEX_URL:-$("$venv/bin/python" -m pip config get global.index-url 2>/dev/null || :)}
     if [ -n "$mirror" ]; then export UV_DEFAULT_INDEX="${UV_DEFAULT_INDEX:-$mirror}"; fi
     "$venv/bin/python" -m uv pip install --quiet --system-certs --python "$venv/bin/python" \
-        --requirement requirements.txt --editable .
+        --compile-bytecode --requirement requirements.txt --editable .
+    "$venv/bin/python" -m compileall -q mycel webapp
     echo "$wanted" >"$venv/installed"
 }
 

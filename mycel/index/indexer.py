@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
-from mycel.errors import MycelError
+from mycel.errors import CatalogDown, MycelError
 from mycel.index import generations
 from mycel.index.requests import request_rebuild, requested_engine
 from mycel.node import Node
@@ -104,12 +104,16 @@ def follow(node: Node, stop: threading.Event) -> None:
         return relieved or stop.is_set()
 
     while not stop.is_set():
-        if not (relieved := _is_held(node, "indexer-relief")):
-            with _session(node, should_stop) as session:
-                while session and not should_stop():
-                    was_busy = session.step()
-                    session.tidy()
-                    stop.wait(0 if was_busy else _POLL_SECONDS)
+        try:
+            if not (relieved := _is_held(node, "indexer-relief")):
+                with _session(node, should_stop) as session:
+                    while session and not should_stop():
+                        was_busy = session.step()
+                        session.tidy()
+                        stop.wait(0 if was_busy else _POLL_SECONDS)
+        except CatalogDown as error:
+            log.warning("Indexing waits and tries again. %s", error)
+            stop.wait(2)
         stop.wait(1)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, select, text
 from sqlalchemy.exc import DatabaseError
 
-from mycel.errors import MycelError
+from mycel.errors import CatalogDown, MycelError
 from mycel.node import Node
 from mycel.store.folder_mark import mark_file, mark_in, set_mark, verify_mark
 from mycel.store.schema import counters
@@ -32,6 +32,8 @@ class Catalog:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         try:
             self._prepare(node)
+        except CatalogDown:
+            raise
         except DatabaseError as error:
             if not self.is_sqlite:
                 raise MycelError(f"Cannot open the catalog in PostgreSQL: {error.orig}") from error

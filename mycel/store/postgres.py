@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from sqlalchemy import DDL, URL, Engine, Text, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.ext.compiler import compiles
 
-from mycel.errors import MycelError
+from mycel.errors import CatalogDown, MycelError
 from mycel.extras import needs
 from mycel.store.schema import pages
 
@@ -58,6 +59,13 @@ class Insert(postgresql.Insert):
         return super().on_conflict_do_update(index_elements=index_elements, **clauses)
 
 
+class _Failed(CatalogDown, OperationalError):
+    """Commands print it plainly, and what retries on SQLAlchemy's error still does."""
+
+    def __str__(self) -> str:
+        return f"The catalog in PostgreSQL failed: {' '.join(str(self.orig).split())}"
+
+
 def connect(address: str) -> Engine:
     try:
         url = make_url(address.strip())
@@ -70,7 +78,14 @@ def connect(address: str) -> Engine:
     # Small, since a fleet multiplies it; a connection that a restart has cut is replaced unseen.
     engine = create_engine(url, connect_args=defaults, pool_size=4, pool_pre_ping=True)
     event.listen(engine, "connect", _prepare_session)
+    event.listen(engine, "handle_error", _explain, retval=True)
     return engine
+
+
+def _explain(context: ExceptionContext) -> _Failed | None:
+    if isinstance(context.sqlalchemy_exception, OperationalError) and not context.is_pre_ping:
+        return _Failed(None, None, context.original_exception)
+    return None
 
 
 def _prepare_session(connection: "psycopg.Connection[Any]", _record: object) -> None:

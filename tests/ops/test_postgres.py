@@ -53,6 +53,16 @@ def test_storing_goes_on_after_the_server_restarts(tmp_path, postgres_server, da
         assert store.catalog.counter(PAGES_STORED) == 2
 
 
+def test_a_server_that_goes_away_is_a_plain_error(tmp_path, postgres_server, database):
+    with Store(on_postgres(tmp_path, database)) as store:
+        postgres_server.stop()
+        try:
+            with pytest.raises(MycelError, match=r"^The catalog in PostgreSQL failed: [^\n]*$"):
+                store.history("https://a.example/")
+        finally:
+            postgres_server.start()
+
+
 def test_a_worker_without_the_shared_folder_is_refused(tmp_path, database):
     Catalog(on_postgres(tmp_path / "shared", database)).close()
     with pytest.raises(MycelError, match="belongs to another folder"):
