@@ -24,7 +24,8 @@ function noteTyping(event) {
 }
 
 function repeatsTyping(html) {
-  const query = [...new URLSearchParams(location.search).values()];
+  const query = []; // Firefox does not let a content script iterate over these.
+  new URLSearchParams(location.search).forEach((value) => query.push(value));
   return [...typedInto.values()]
     .flatMap((text) => text.split("\n"))
     .some(
