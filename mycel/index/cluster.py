@@ -23,6 +23,8 @@ _CONNECT_SECONDS = 10
 _SECONDS_WITHOUT_WORKERS = 60
 _VERSION = (__version__, ANALYSIS_VERSION)
 
+_Promised = Future[list[Reading | Failure]]
+
 
 class DaskWorkers:
     """Dask repeats the tasks of a worker that dies."""
@@ -44,26 +46,25 @@ class DaskWorkers:
         futures = [self._submit(task) for task in tasks_of(jobs)]
         return (outcome for future in futures for outcome in self._result(future))
 
-    def _submit(self, task: Sequence[Job]) -> Future:
+    def _submit(self, task: Sequence[Job]) -> _Promised:
         try:
             self._client = self._client or Client(
                 self._address, timeout=_CONNECT_SECONDS, set_as_default=False
             )
             # Inside a partial, the jobs are not searched for the keys of other tasks.
-            future: Future = self._client.submit(
+            future: _Promised = self._client.submit(
                 partial(_read, task, self._limits, self._warc_dir, _VERSION), pure=False
             )
         except Exception as error:
             raise self._failure(error) from error
         return future
 
-    def _result(self, future: Future) -> list[Reading | Failure]:
+    def _result(self, future: _Promised) -> list[Reading | Failure]:
         last_staffed = time.monotonic()
         try:
             while time.monotonic() - last_staffed < _SECONDS_WITHOUT_WORKERS:
                 try:
-                    outcomes: list[Reading | Failure] = future.result(timeout=5)
-                    return outcomes
+                    return future.result(timeout=5)
                 except TimeoutError:
                     if future.client.nthreads():
                         last_staffed = time.monotonic()

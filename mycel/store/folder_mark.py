@@ -21,7 +21,8 @@ def mark_file(node: Node) -> Path:
 
 
 def mark_in(connection: Connection) -> int | None:
-    return connection.scalar(select(counters.c.value).where(counters.c.name == _COUNTER))
+    mark: int | None = connection.scalar(select(counters.c.value).filter_by(name=_COUNTER))
+    return mark
 
 
 def holds_mark(node: Node, mark: int | None) -> bool:
