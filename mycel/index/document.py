@@ -1,5 +1,6 @@
 """What the index keeps of a page, so that no search has to analyse it again."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -9,9 +10,8 @@ from mycel.text.analysis import Analysed, Analyser
 from mycel.text.places import path_of
 from mycel.text.urls import host_of
 
-# A body is stored in passages of this many chunks, so that a snippet reads only its own.
-PASSAGE_CHUNKS = 600
-MAX_PASSAGES = 2**16
+# A body is stored in passages of about this size, so that a snippet reads only its own.
+PASSAGE_BYTES = 4000
 
 _PAGE_EXTENSIONS = (".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", ".jsp")
 
@@ -54,9 +54,21 @@ def document_id(page_id: int, audience: int) -> int:
     return page_id * 4 + audience
 
 
-def passage_id(document: int, chunk: int) -> int:
-    """The row that holds a chunk of the document's body."""
-    return document * MAX_PASSAGES + chunk // PASSAGE_CHUNKS
+def passage_id(document: int, first_token: int) -> int:
+    return document << 24 | first_token
+
+
+def passages_of(text: bytes) -> Iterator[bytes]:
+    """Cut between blocks where possible, else at a space, else between characters."""
+    start = 0
+    while len(text) - start > PASSAGE_BYTES * 3 // 2:
+        near, far = start + PASSAGE_BYTES // 2, start + PASSAGE_BYTES * 3 // 2
+        end = text.rfind(b"\n", near, far) + 1 or text.rfind(b" ", near, far) + 1
+        end = end or start + len(text[start:far].decode(errors="ignore").encode())
+        yield text[start:end]
+        start = end
+    if text:
+        yield text[start:]
 
 
 def page_id_of(document: int) -> int:
@@ -73,7 +85,7 @@ def analyse_address(analyser: Analyser, url: str) -> tuple[Analysed, Analysed]:
     path = unquote(path_of(url))
     if path.endswith(_PAGE_EXTENSIONS):
         path = path.rpartition(".")[0].removesuffix("/index")
-    return analyser.analyse(labels), analyser.analyse_each(path.strip("/").split("/"))
+    return analyser.analyse(" ".join(labels)), analyser.analyse_labels(path.strip("/").split("/"))
 
 
 def _readable(label: str) -> str:

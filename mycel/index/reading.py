@@ -14,7 +14,14 @@ from mycel.audience import Audience
 from mycel.graph.links import PackedOutlinks, pack
 from mycel.graph.outlinks import outlinks_of
 from mycel.index import tags
-from mycel.index.document import PASSAGE_CHUNKS, Document, analyse_address, document_id
+from mycel.index.document import (
+    Document,
+    Zone,
+    analyse_address,
+    document_id,
+    passage_id,
+    passages_of,
+)
 from mycel.index.engine import Field
 from mycel.store import records
 from mycel.store.capture import Capture, Source
@@ -43,7 +50,7 @@ class Job(NamedTuple):
 
 class Reading(NamedTuple):
     document: Document
-    passages: list[bytes]  # the body's chunks, parted by single spaces; compressed
+    passages: list[tuple[int, bytes]]  # of the body, by id; compressed
     terms: bytes  # the engine's fields without link texts, then the vocabulary; compressed
     vocabulary: str
     outlinks: PackedOutlinks
@@ -72,32 +79,34 @@ def read(job: Job) -> Reading | Failure:
 
 def describe(job: Job, capture: Capture, page: Page) -> Reading:
     analyser, stored = analyser_for(page.language), job.stored
-    chunks, title_text = page.text.split(), page.title[:MAX_TITLE_CHARACTERS]
-    site, path = analyse_address(analyser, job.url)
-    title, body = analyser.analyse(title_text.split()), analyser.analyse(chunks)
-    headings = analyser.analyse_each(page.headings)
-    zones = (site, path, title, headings, body)
-    tokens = [zone.tokens for zone in zones]
+    title_text, text = page.title[:MAX_TITLE_CHARACTERS], page.text.encode(errors="replace")
+    labels = [
+        *analyse_address(analyser, job.url),
+        analyser.analyse_labels([title_text]),
+        analyser.analyse_labels(page.headings),
+    ]
+    body, passages, body_words = [], {}, 0
+    for passage in passages_of(text):
+        body.append(analyser.analyse(passage))
+        passages[passage_id(job.document, body_words)] = _compress(passage)
+        body_words += len(body[-1].tokens) // 4
+    tokens = [*(label.tokens for label in labels), b"".join([part.tokens for part in body])]
+    names, words = analyser.names_and_words(labels + body)
+    vocabulary = " ".join(words)
 
     readers = [reader for reader in Audience if job.readers >> reader & 1]
     page_tags = tags.tags_of(job.url, capture.kind, page.language, readers)
-    address = analyser.analyse(unquote(job.url.partition("://")[2]).split())
-    prominent = [zone.terms for zone in zones[:-1]]
+    prominent = [label.terms for label in labels]
+    prominent[Zone.TITLE] = analyser.analyse(title_text).terms  # whole, for phrases
     fields = {
-        Field.TEXT: f" {GAP} ".join([*prominent, body.terms]),
-        Field.TITLE: title.terms,
-        Field.URL: address.terms,
+        Field.TEXT: f" {GAP} ".join([*prominent, " ".join([part.terms for part in body])]),
+        Field.TITLE: prominent[Zone.TITLE],
+        Field.URL: analyser.analyse(unquote(job.url.partition("://")[2])).terms,
         # The engines know nothing of zones, so address and title weigh more by being repeated.
-        Field.STRONG: " ".join(prominent + prominent[:-1] * 2),
-        Field.NAMES: " ".join(zone.names for zone in zones),
+        Field.STRONG: " ".join(prominent + prominent[: Zone.HEADINGS] * 2),
+        Field.NAMES: names,
         Field.TAGS: " ".join(page_tags + tags.link_tags(page.links)),
     }
-    vocabulary = " ".join(set().union(*(zone.vocabulary for zone in zones)))
-    passages = [
-        " ".join(chunks[start : start + PASSAGE_CHUNKS]).encode(errors="replace")
-        for start in range(0, len(chunks), PASSAGE_CHUNKS)
-    ]
-    symbols = sum(len(text) - len(text.translate(None, _SYMBOLS)) for text in passages)
     document = Document(
         id=job.document,
         capture_id=stored.id,
@@ -114,14 +123,14 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         origin=stored.origin,
         directives=stored.directives,
         method=page.method,
-        symbols=symbols / (len(tokens[-1]) / 4 + 20),
+        symbols=(len(text) - len(text.translate(None, _SYMBOLS))) / (body_words + 20),
         lengths=struct.pack("<5I", *(len(zone) // 4 for zone in tokens)),
         tokens=b"".join(tokens),
     )
     followed = [] if stored.directives & Directives.NOFOLLOW else page.links
     return Reading(
         document,
-        [_compress(text) for text in passages],
+        list(passages.items()),
         _compress(msgpack.encode((fields, vocabulary))),
         vocabulary,
         pack(job.url, outlinks_of(job.url, followed)),

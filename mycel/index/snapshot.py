@@ -8,7 +8,7 @@ import zstandard
 from mycel.audience import Audience
 from mycel.graph.authority import Authority
 from mycel.index import generations
-from mycel.index.document import PASSAGE_CHUNKS, Document, document_id, passage_id
+from mycel.index.document import Document, document_id, passage_id
 from mycel.index.engine import open_reader
 from mycel.index.generations import Generation
 from mycel.index.vocabulary import Vocabulary
@@ -42,24 +42,22 @@ class Snapshot:
         )
         return [(Document._make(row[:-1]), row[-1]) for row in rows.fetchall()]
 
-    def chunks(self, document: Document, start: int, end: int) -> list[str]:
-        """A stretch of the body, cut at spaces; none if the document has been replaced meanwhile."""
+    def passages(self, document: Document, token: int = 0, count: int = -1) -> tuple[int, bytes]:
+        """The body from the passage that holds a token, and the number of its first token.
+
+        It is empty if the document has been replaced since it was loaded.
+        """
+        start, end = passage_id(document.id, 0), passage_id(document.id + 1, 0)
         rows = self._database.execute(
-            "SELECT text FROM passages WHERE id BETWEEN ? AND ?"
-            " AND (SELECT capture_id FROM documents WHERE id = ?) = ? ORDER BY id",
-            (
-                *(passage_id(document.id, at) for at in (start, end - 1)),
-                document.id,
-                document.capture_id,
-            ),
-        )
-        text = b" ".join([self._decompress(passage) for (passage,) in rows])
-        skip = start % PASSAGE_CHUNKS
-        wanted = text.split(b" ", skip + end - start)[skip : skip + end - start]
-        return b" ".join(wanted).decode().split(" ") if text else []
+            "SELECT id, text FROM passages WHERE id < ?3"
+            " AND id >= (SELECT max(id) FROM passages WHERE id BETWEEN ?1 AND ?2)"
+            " AND ?5 = (SELECT capture_id FROM documents WHERE id = ?4) ORDER BY id LIMIT ?6",
+            (start, start + token, end, document.id, document.capture_id, count),
+        ).fetchall()
+        return rows[0][0] - start if rows else 0, b"".join([self._decompress(r[1]) for r in rows])
 
     def text(self, document: Document) -> str:
-        return " ".join(self.chunks(document, 0, len(document.tokens) // 4))
+        return self.passages(document)[1].decode()
 
     def vocabulary(self, reader: Audience) -> Vocabulary:
         return Vocabulary(self._database, reader)

@@ -80,8 +80,7 @@ class IndexWriter:
         self.totals["pages"] += not self._has_page(document.id)
         self._execute(_INSERT_DOCUMENT, document)
         self._execute("INSERT INTO terms VALUES (?, ?)", (document.id, reading.terms))
-        passages = enumerate(reading.passages, passage_id(document.id, 0))
-        self._database.executemany("INSERT INTO passages VALUES (?, ?)", passages)
+        self._database.executemany("INSERT INTO passages VALUES (?, ?)", reading.passages)
         self.graph.add(
             document.id, page_id_of(document.id), audience_of(document.id), reading.outlinks
         )
@@ -174,7 +173,8 @@ class IndexWriter:
             return None, b""
         url, language, day = row
         texts = self.graph.link_texts(url, audience_of(document))
-        incoming = analyser_for(language).analyse_each(texts)
+        analyser = analyser_for(language)
+        incoming = analyser.analyse_labels(texts)
         tokens = incoming.tokens
         if only_links and tokens == self._link_tokens(document):
             return None
@@ -184,7 +184,7 @@ class IndexWriter:
         fields[Field.TEXT] += f" {GAP} {link_terms}"
         fields[Field.STRONG] += f" {link_terms}"
         fields[Field.STRONG] = fields[Field.STRONG].replace(f" {GAP}", "")
-        fields[Field.NAMES] += f" {incoming.names}"
+        fields[Field.NAMES] += f" {analyser.names_and_words([incoming])[0]}"
         return Entry(document, day, fields), tokens
 
     def _replace(self, entries: list[tuple[int, Entry | None]]) -> None:

@@ -29,10 +29,10 @@ class Appearance:
 
     def score(self, result: Result) -> float:
         analyser = analyser_for(result.language)
-        wanted = analyser.analyse(self._words).terms.split()
+        wanted = analyser.analyse(" ".join(self._words)).terms.split()
         host, _, path = unquote(result.url).partition("://")[2].partition("/")
         shown = [
-            analyser.analyse(text.split()).terms.split()
+            analyser.analyse(text).terms.split()
             for text in (host, path, result.title, result.snippet)
         ]
         words = _earned({*wanted}, [{*terms} for terms in shown])

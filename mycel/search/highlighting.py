@@ -45,16 +45,18 @@ class _Marks(dict[str, list[Span]]):
 
     def __init__(self, language: str, terms: frozenset[str], words: set[str]) -> None:
         self._analyser = analyser_for(language)
+        self._language = language
         self._terms = terms
         self._words = words
 
     def __missing__(self, chunk: str) -> list[Span]:
-        terms = self._analyser[chunk][0].split()
         spans = self[chunk] = []
-        if self._terms.isdisjoint(terms) and chunk.isascii():
+        if chunk.isascii() and chunk.isalnum():
+            if self._analyser[chunk.encode()][0] in self._terms:
+                spans.append((0, len(chunk)))
             return spans
-        for term, word in zip(terms, split_words(chunk), strict=True):
-            if term in self._terms or fold(word.spelling) in self._words:
+        for word in split_words(chunk):
+            if word.plain in self._words or term_of(word.spelling, self._language) in self._terms:
                 start, end = word.start, word.end
                 if word.marks & SIGN_AFTER and chunk[end] != "_":
                     end += 1 + (chunk[end] == "+")

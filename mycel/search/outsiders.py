@@ -28,8 +28,10 @@ def meets_operators(query: Query, url: str, title: str, language: str, day: str)
         if not clause.negated and clause.kind in (Kind.WORDS, Kind.PHRASE):
             return True  # the rest of the page may have them
         shown = unquote(url) if clause.kind is Kind.INURL else title
-        wanted = f" {analyser.analyse(clause.value.split()).terms} "
-        return (wanted in f" {analyser.analyse(shown.split()).terms} ") != clause.negated
+        wanted = terms_of(clause.value)
+        return (wanted in terms_of(shown)) != clause.negated
 
-    analyser = analyser_for(language)
+    def terms_of(text: str) -> str:
+        return f" {' '.join(analyser_for(language).analyse(text).terms.split())} "
+
     return all(any(map(could_meet, group)) for group in query)

@@ -24,7 +24,6 @@ from mycel.text.words import (
     UNDERSCORE_BEFORE,
     Word,
     find_names,
-    fold,
     split_words,
 )
 
@@ -112,7 +111,7 @@ class _Planner:
         self._only_stops = all(word.spelling in STOP_WORDS for word in typed)
         self._ranks_stops = self._only_stops or len(typed) <= _WORDS_WITH_STOPS
         self._synonyms = self._find_synonyms(asked, synonyms)
-        self.plan.site_name = "".join(fold(word.spelling) for word in typed)
+        self.plan.site_name = "".join(word.plain for word in typed)
         for group in query:
             self._add_group(group)
         self.plan.pairs = list({pair: None for pair in pairwise(self._order) if pair[0] != pair[1]})
@@ -191,7 +190,7 @@ class _Planner:
     def _loose_wants(self, text: str, words: list[Word], alone: bool) -> list[Want]:
         """An identifier or an unspaced run that some page has is wanted whole; else its parts."""
         names = find_names(text, words)
-        in_name = {index for name in names for index in range(name.first, name.last + 1)}
+        in_name = {index for _, first, last in names for index in range(first, last + 1)}
         numbers, optional = {}, set()
         for index, word in enumerate(words):
             if (
@@ -225,7 +224,7 @@ class _Planner:
         lexicon, wholes = self._lexicon, []
         if len(words) > 2 and all(word.unspaced for word in words):
             if pages := lexicon.count(self._phrase(Field.TEXT, _spellings(words))):
-                pairs = [self._name_match(name.text) for name in find_names(text, words)]
+                pairs = [self._name_match(name) for name, _, _ in find_names(text, words)]
                 run = Bool(must=[self._phrase(Field.TEXT, _spellings(words))], should=pairs)
                 return [(0, len(words) - 1, run, pages)]
         for name, first, last in find_names(text, words):
@@ -322,7 +321,7 @@ class _Planner:
         if not words:
             return any_of([])
         phrase = self._phrase(_FIELDS.get(clause.kind, Field.TEXT), _spellings(words))
-        signed = [name.text for name in find_names(clause.value, words) if name.text[-1] in "+#"]
+        signed = [name for name, _, _ in find_names(clause.value, words) if name[-1] in "+#"]
         return (
             Bool(must=[phrase, *(Term(Field.NAMES, name) for name in signed)]) if signed else phrase
         )
@@ -354,7 +353,7 @@ def all_terms(entry: Entry) -> list[str]:
 
 def _key(word: Word) -> str:
     """Forms of one word are sought once."""
-    return term_of(fold(word.spelling), DEFAULT_LANGUAGE)
+    return term_of(word.plain, DEFAULT_LANGUAGE)
 
 
 def _spellings(words: Sequence[Word]) -> list[str]:
@@ -362,4 +361,4 @@ def _spellings(words: Sequence[Word]) -> list[str]:
 
 
 def _exact_bits(word: Word) -> int:
-    return form_bits(word.spelling) | word.marks & EXACT_MASK
+    return form_bits(word.plain) | word.marks & EXACT_MASK

@@ -8,7 +8,7 @@ import numpy as np
 from mycel.index.document import Zone
 from mycel.index.snapshot import Snapshot
 from mycel.search.window import Hit
-from mycel.text.analysis import STARTS_CHUNK
+from mycel.text.analysis import STARTS_CHUNK, spaced
 from mycel.text.words import iter_words
 
 SNIPPET_CHARACTERS = 240
@@ -21,25 +21,30 @@ _SENTENCE_END = re.compile(r"[.!?:] (?=[^a-z])|[。！？]")
 def snippet(hit: Hit, snapshot: Snapshot) -> str:
     evidence = hit.window.evidence
     first, last = evidence.starts[hit.row, Zone.BODY :].tolist()
-    if first == last:
+    best = _best_passage(hit, first, last)
+    skipped, text = snapshot.passages(hit.document, best - first, 1)
+    if not text:
         return ""
-    chunk_starts = evidence.tokens[first : _best_passage(hit, first, last) + 1] & STARTS_CHUNK
+    chunk_starts = evidence.tokens[first + skipped : best + 1] & STARTS_CHUNK
     chunk = int(np.count_nonzero(chunk_starts)) - 1
-    # Every chunk takes two characters or more, so these always fill the snippet.
-    lead_chunks = min(chunk, _LEAD_CHARACTERS // 2 + 1)
-    chunks = snapshot.chunks(hit.document, chunk - lead_chunks, chunk + SNIPPET_CHARACTERS // 2 + 1)
-    before, after = " ".join([*chunks[:lead_chunks], ""]), " ".join(chunks[lead_chunks:])
-    if after.find(" ", 0, _LEAD_CHARACTERS) < 0:
+    offset = len(text) - len(spaced(text).split(None, chunk)[-1])
+    if len(text) - offset < 2 * SNIPPET_CHARACTERS:
+        text = snapshot.passages(hit.document, best - first, 2)[1]
+    # Enough bytes for any script; a cut character is dropped.
+    before = text[max(offset - 4 * _LEAD_CHARACTERS - 8, 0) : offset].decode(errors="ignore")
+    after = text[offset:].decode()
+    if not chunk_starts[-1] and not after[:_LEAD_CHARACTERS].isascii():
         # In a script without spaces, the chunk may be a whole paragraph.
         word = next(islice(iter_words(after), int(chunk_starts[::-1].argmax()), None), None)
-        cut = word.start if word else 0
-        before, after = before + after[:cut], after[cut:]
+        if word and word.start > _LEAD_CHARACTERS // 2:
+            before, after = before + after[: word.start], after[word.start :]
+    before, after = before.replace("\n", " "), after.replace("\n", " ")
     lead = _lead(before)
     room = SNIPPET_CHARACTERS - len(lead)
     if len(after) > room:
         cut = after.rfind(" ", room - 30, room)
         after = after[: cut if cut > 0 else room] + " …"
-    return lead + after
+    return (lead + after).strip()
 
 
 def _best_passage(hit: Hit, first: int, last: int) -> int:

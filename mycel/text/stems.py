@@ -37,5 +37,5 @@ def term_of(spelling: str, language: str) -> str:
     stemmer = _stemmers.__dict__.get(language)
     if stemmer is None:
         stemmer = _stemmers.__dict__[language] = Stemmer.Stemmer(_ALGORITHMS[language], 0)
-    stem = fold(stemmer.stemWord(spelling)) or fold(spelling)
+    stem = fold(stemmer.stemWord(spelling) or spelling)
     return stem if language == DEFAULT_LANGUAGE else f"{language}:{stem}"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, cast
 
 MAX_WORD_CHARACTERS = 64
@@ -28,6 +28,7 @@ class Word(NamedTuple):
     start: int
     end: int
     spelling: str  # lower case, with its accents
+    plain: str  # without them
     marks: int
     unspaced: bool  # one character of Chinese, Japanese, Korean, Thai or the like
 
@@ -50,27 +51,36 @@ def split_words(text: str) -> list[Word]:
 
 
 def iter_words(text: str) -> Iterator[Word]:
-    is_ascii, last_end, last_unspaced = text.isascii(), -1, False
-    for match in (_ASCII_WORD if is_ascii else _unicode_word()).finditer(text):
+    last_end, last_unspaced = 0, None
+    for match in (_ASCII_WORD if text.isascii() else _unicode_word()).finditer(text):
+        spelling, plain, marks = _spell(match[0])
+        if not plain:
+            continue
         start, end = match.span()
-        typed, unspaced = match[0], bool(match.lastindex)
-        spelling = typed.lower()
-        marks = CAPITAL if spelling != typed else 0
-        if start:
-            gap = text[last_end:start] if last_end > 0 else None
-            if text[start - 1] == "_":
-                marks |= UNDERSCORE_BEFORE
-            if gap == "" if unspaced else gap in (".", "::"):
-                marks |= JOINED if unspaced == last_unspaced else 0
+        unspaced, gap = match.lastindex is not None, text[last_end:start]
+        if gap[-1:] == "_":
+            marks |= UNDERSCORE_BEFORE
+        elif unspaced is last_unspaced and (not gap if unspaced else gap in (".", "::")):
+            marks |= JOINED
         following = text[end : end + 1]
         if following == "_" or (following in ("+", "#") and _SIGN.match(text, end)):
             marks |= SIGN_AFTER
-        if not is_ascii:
-            spelling = unicodedata.normalize("NFKC", typed).replace("İ", "i").lower()
-            spelling = spelling.translate(_INVISIBLE)
-        if spelling and (is_ascii or fold(spelling)):
-            yield Word(start, end, spelling[:MAX_WORD_CHARACTERS], marks, unspaced)
-            last_end, last_unspaced = end, unspaced
+        yield _new_word(Word, (start, end, spelling, plain, marks, unspaced))
+        last_end, last_unspaced = end, unspaced
+
+
+_new_word = tuple.__new__  # three times as fast as calling the class
+
+
+@lru_cache(maxsize=30_000)
+def _spell(typed: str) -> tuple[str, str, int]:
+    spelling = typed.lower()
+    capital = CAPITAL if spelling != typed else 0
+    if not typed.isascii():
+        spelling = unicodedata.normalize("NFKC", typed).replace("İ", "i").lower()
+        spelling = spelling.translate(_INVISIBLE)
+    spelling = spelling[:MAX_WORD_CHARACTERS]
+    return spelling, fold(spelling), capital
 
 
 def fold(spelling: str) -> str:
@@ -78,38 +88,27 @@ def fold(spelling: str) -> str:
     if spelling.isascii():
         return spelling
     # Cyrillic short i is a letter of its own, though Unicode writes it with an accent.
-    pieces = (
-        unicodedata.normalize("NFD", piece).translate(_FOLDED) for piece in spelling.split("й")
-    )
-    return unicodedata.normalize("NFC", "й".join(pieces))
+    parted = unicodedata.normalize("NFD", spelling).replace("и\u0306", "й")
+    return unicodedata.normalize("NFC", parted.translate(_FOLDED))
 
 
-class Name(NamedTuple):
-    """Several words, or a word and a sign, that are searched for as one."""
-
-    text: str
-    first: int  # index of its first word
-    last: int
+# Several words, or a word and a sign, that are searched for as one: its term, first and last word.
+Name = tuple[str, int, int]
 
 
 def find_names(text: str, words: list[Word]) -> list[Name]:
     """`work_mem`, `__init__` and `c++` whole; `os.path.join` and unspaced scripts in pairs."""
     names, first = [], 0
-    for index, word in enumerate(words):
-        if word.marks & JOINED:
-            pair = f"{fold(words[index - 1].spelling)}.{fold(word.spelling)}"
-            names.append(Name(pair, index - 1, index))
-        following = words[index + 1] if index + 1 < len(words) else None
-        if (
-            following
-            and word.marks & SIGN_AFTER
-            and not text[word.end : following.start].strip("_")
-        ):
-            continue
-        if first < index or word.marks & (UNDERSCORE_BEFORE | SIGN_AFTER):
+    for index, (_, end, _, plain, marks, _) in enumerate(words):
+        if marks & JOINED:
+            names.append((f"{words[index - 1].plain}.{plain}", index - 1, index))
+        if marks & (UNDERSCORE_BEFORE | SIGN_AFTER):
+            is_last = index + 1 == len(words) or text[end : words[index + 1].start].strip("_")
+            if marks & SIGN_AFTER and not is_last:
+                continue
             before = "_" if words[first].marks & UNDERSCORE_BEFORE else ""
-            after = text[word.end].replace("+", "++") if word.marks & SIGN_AFTER else ""
-            whole = "_".join(fold(part.spelling) for part in words[first : index + 1])
-            names.append(Name(before + whole[: 2 * MAX_WORD_CHARACTERS] + after, first, index))
+            after = text[end].replace("+", "++") if marks & SIGN_AFTER else ""
+            whole = "_".join([part.plain for part in words[first : index + 1]])
+            names.append((before + whole[: 2 * MAX_WORD_CHARACTERS] + after, first, index))
         first = index + 1
     return names
