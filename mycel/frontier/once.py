@@ -38,6 +38,7 @@ def fetch_once(node: Node, url: str, seconds: float = 45) -> Capture:
 async def _fetch(node: Node, catalog: Catalog, url: str) -> Capture:
     fetcher = Fetcher(Planner(node, Run()), catalog, Access(node, anonymous=True))
     try:
+        fetcher.gate.open()
         return (await fetcher.follow(Ask(url))).capture
     finally:
         await fetcher.close()

@@ -71,6 +71,9 @@ class Verdicts:
             visit.after = self._read(visit, job, capture)
         if visit.after.role == Role.LISTING:
             visit.capture = None
+        elif job.seed is None and capture.audience is not Audience.PEERS:
+            # A suggested page that turned out not to be public.
+            visit.capture, visit.after = None, visit.after.without_content()
         elif entry.tried_at is None and not capture.location:
             visit.spends_budget = True
         return visit

@@ -53,6 +53,7 @@ class Session:
         self.fetcher = Fetcher(self.planner, self.store.catalog, access)
         self.fetcher.gate.is_closing = lambda: crawler.engine.state is EngineState.SPIDER_CLOSING
         self.writer = Writer(self.store, self.fetcher.gate)
+        crawler.signals.connect(self.fetcher.gate.open, signals.spider_opened)
         crawler.signals.connect(self._close, signals.engine_stopped)
 
     @classmethod

@@ -29,7 +29,8 @@ class Ending:
 
 def crawl(node: Node, run: Run, report: Callable[[int], object] = lambda _pages: None) -> Ending:
     """Crawl until nothing is due, or until SIGINT or SIGTERM. Call it from the main thread."""
-    logging.getLogger("scrapy").setLevel(logging.WARNING)
+    for chatty in ("scrapy", Session.__module__):
+        logging.getLogger(chatty).setLevel(logging.WARNING)
     handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
     try:
         return asyncio.run(_crawl(node, run, report))

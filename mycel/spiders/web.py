@@ -116,4 +116,6 @@ def _run_from(node: Node, arguments: dict[str, Any]) -> Run:
     added = seeds.add(node, filter(None, typed), scope=arguments.get("scope"))
     for seed in added:
         log.info("Seed %s: %s", seed.url, seed.describe())
+    if not added and not seeds.list_seeds(node):
+        log.warning("This node has no seeds. Name some with -a seeds=URL,URL.")
     return replace(run, named=frozenset(seed.url for seed in added))

@@ -8,6 +8,7 @@ from mycel.audience import Audience
 from mycel.errors import MycelError
 from mycel.frontier import seeds
 from mycel.frontier.fetch import guard
+from mycel.frontier.fetch.access import Access
 from mycel.frontier.fetch.guard import Guard, Zone, zone_of
 from mycel.frontier.once import fetch_once
 from mycel.frontier.planting import suggest
@@ -96,7 +97,12 @@ def test_the_web_scope_needs_a_contact(node):
 def test_a_suggested_page_is_fetched_alone_and_only_if_public(node, store, serve, monkeypatch):
     site = serve({"/read": html("/linked")}, html())
     assert not suggest(store, f"{site.url}/read")
+    node = configured(node.path, "[crawl]\ndelay = 0")
     monkeypatch.setattr(guard, "zone_of", lambda address: Zone.PUBLIC)
     assert suggest(store, f"{site.url}/read")
     crawl(node)
     assert [hit.path for hit in site.hits] == ["/robots.txt", "/read"]
+    assert stored(node, site) == set()  # the reply came from a private address after all
+    monkeypatch.setattr(Access, "is_public", lambda _self, _address: True)
+    crawl(node, refresh=True)
+    assert stored(node, site, Audience.PEERS) == {"/read"}

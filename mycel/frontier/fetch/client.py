@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
+from functools import cached_property
 from ipaddress import ip_address
 from urllib.parse import quote_from_bytes
 
@@ -102,7 +103,11 @@ class _Response(aiohttp.ClientResponse):
 class Client:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._session = aiohttp.ClientSession(
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        """Made on first use, since it needs a running event loop."""
+        session = aiohttp.ClientSession(
             connector=LenientConnector(
                 limit=0,
                 resolver=aiohttp.ThreadedResolver(),
@@ -118,7 +123,8 @@ class Client:
             max_headers=2000,
         )
         # aiohttp would resend at once on a dropped keep-alive connection, inside the host's delay.
-        self._session._retry_connection = False
+        session._retry_connection = False
+        return session
 
     async def exchange(self, ask: Ask, guard: Guard) -> Reply:
         proxy, seconds = ask.proxy or self._access.proxy, ask.timeout or self._access.timeout

@@ -45,8 +45,6 @@ _CACHED = select(robots_files.c.text, robots_files.c.fetched_at).where(
 
 
 class Fetcher:
-    """Build it inside the event loop."""
-
     def __init__(self, planner: Planner, catalog: Catalog, access: Access) -> None:
         self.access = access
         self.gate = Gate(planner, catalog)

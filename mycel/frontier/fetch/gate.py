@@ -41,6 +41,10 @@ class Gate:
         self._unsaved: set[Host] = set()
         self._renewed = 0.0
         self._complaint = ""
+        self._ticking: asyncio.Task[None] | None = None
+
+    def open(self) -> None:
+        """Call this inside the event loop, before the first request."""
         self.tick()
         self._ticking = asyncio.create_task(self._keep_ticking())
 
@@ -172,7 +176,8 @@ class Gate:
         self.release(idle)
 
     def close(self) -> None:
-        self._ticking.cancel()
+        if self._ticking:
+            self._ticking.cancel()
         with self.surviving_catalog_trouble():
             try:
                 self._save()
