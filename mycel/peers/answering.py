@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 import msgspec
 
 from mycel.audience import Audience
-from mycel.errors import MycelError
 from mycel.peers import protocol
 from mycel.peers.protocol import Code, Hit, Hits, Prove, Refused, Search
 from mycel.search.merge import top_results
@@ -31,10 +30,7 @@ class Answerer:
         with self._opening:
             searcher = self._searcher = self._searcher or Searcher(self._store.node)
         request = Request(asked.query, Audience.PEERS, by_date=asked.by_date)
-        try:
-            found = top_results(searcher, request, asked.limit)
-        except MycelError as error:
-            raise Refused(Code.BAD_QUERY) from error
+        found = top_results(searcher, request, asked.limit)
         # The index may lag behind an erasure, and a result that we cannot prove counts against us.
         provable = self._provable([result.url for result in found.results])
         sound = [result for result in found.results if (result.url, result.digest) in provable]

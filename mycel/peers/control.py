@@ -86,6 +86,7 @@ class AskPeers(Message, frozen=True):
     depth: int
     by_date: bool
     seconds: float
+    without: list[str] = field(default_factory=list)  # ids of peers not to wait for again
 
 
 class Answers(Message, frozen=True):

@@ -56,6 +56,7 @@ class Desk:
         self._dialer = dialer
         self._prover = prover
         self._workers = workers
+        self._verdicts = Verdicts(node)
 
     async def serve(self, stream: trio.abc.Stream) -> None:
         channel = Channel(stream)
@@ -126,7 +127,7 @@ class Desk:
             detail,
             round(contact.round_trip * 1000, 1) if link and contact.round_trip else None,
             peer.muted,
-            Verdicts(self._node).recent_failures(peer.id),
+            self._verdicts.recent_failures(peer.id),
             bool(link) and contact.pong.shares,
             contact.totals,
         )

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import field
 from msgspec.structs import asdict, replace
@@ -11,13 +11,15 @@ from msgspec.structs import asdict, replace
 from mycel.peers.control import AskPeers, PeerAnswer, Reply
 from mycel.peers.verdicts import Claim, Verdict, Verdicts
 from mycel.search.appearance import Appearance
-from mycel.search.merge import Ranked, merge, top_results
+from mycel.search.merge import Ranked, merge, top_results, without_fallbacks
 from mycel.search.results import MAX_DEPTH, MAX_QUERY_CHARACTERS, Request, Result, Results
 
 if TYPE_CHECKING:
     from mycel.search.searcher import Searcher
 
 _DEEPENING = 3
+# When a silent peer has used up the deadline, the others get this long for further questions.
+_GRACE_SECONDS = 0.2
 
 # Asks every peer, and calls the function while it waits.
 Ask = Callable[[AskPeers, Callable[[], object]], list[PeerAnswer]]
@@ -35,6 +37,12 @@ class FederatedResults(Results):
     peers: list[Reply] = field(default_factory=list)
 
 
+class _Round(NamedTuple):
+    found: FederatedResults
+    starved: bool
+    has_every_word: bool  # in some result, at some node
+
+
 class FederatedSearch:
     """Made for one request. However often it asks the peers, one deadline covers it all."""
 
@@ -43,78 +51,85 @@ class FederatedSearch:
         self._verdicts = verdicts
         self._ask = ask
         self._started = time.monotonic()
-        self._deadline = self._started + seconds
+        self._seconds = seconds
+        self._deadline = self._started + seconds + _GRACE_SECONDS
+        self._silent: dict[str, PeerAnswer] = {}
 
     def run(self, request: Request, *, with_local: bool) -> tuple[FederatedResults, list[Claim]]:
         """The page, and what peers claim on it."""
-        found = self._as_typed(request, with_local)
-        if not found.results and not found.total and found.suggestion and request.correct:
+        found, _, has_every_word = self._as_typed(request, with_local)
+        if request.correct and found.suggestion and not has_every_word:
             again = self._as_typed(replace(request, query=found.suggestion), with_local)
-            found = replace(again, query=found.query, suggestion=found.suggestion, corrected=True)
+            if again.has_every_word:
+                found = replace(
+                    again.found, query=found.query, suggestion=found.suggestion, corrected=True
+                )
         claims = self._attach_verdicts([r for r in found.results if isinstance(r, PeerResult)])
         found.took_ms = round((time.monotonic() - self._started) * 1000, 1)
         return found, claims
 
-    def _as_typed(self, request: Request, with_local: bool) -> FederatedResults:
+    def _as_typed(self, request: Request, with_local: bool) -> _Round:
         """Filters and folding thin the lists out, so ask for more until the page is settled."""
         depth = min(request.page * request.limit, MAX_DEPTH)
-        found, starved = self._to_depth(request, depth, with_local)
-        while starved and depth < MAX_DEPTH and time.monotonic() < self._deadline:
-            depth = min(_DEEPENING * depth, MAX_DEPTH)
-            deeper, starved = self._to_depth(request, depth, with_local)
-            if _answered(deeper) < _answered(found):
+        last = self._to_depth(request, depth, with_local)
+        while last.starved and depth < MAX_DEPTH and time.monotonic() < self._deadline:
+            depth, silent = min(_DEEPENING * depth, MAX_DEPTH), len(self._silent)
+            deeper = self._to_depth(request, depth, with_local)
+            if len(self._silent) > silent:
                 break
-            found = deeper
-        return found
+            last = deeper
+        return last
 
-    def _to_depth(
-        self, request: Request, depth: int, with_local: bool
-    ) -> tuple[FederatedResults, bool]:
+    def _to_depth(self, request: Request, depth: int, with_local: bool) -> _Round:
         search_here = cache(lambda: top_results(self._searcher, request, depth))
-        seconds = max(0, self._deadline - time.monotonic())
-        question = AskPeers(request.query, depth, request.by_date, seconds)
-        is_askable = request.query.strip() and len(request.query) <= MAX_QUERY_CHARACTERS
-        answers = self._ask(question, search_here) if is_askable else []
-        local = search_here()
-        remote = [Ranked(self._admitted(request.query, a), a.has_more) for a in answers]
-        end = request.page * request.limit
+        answers = self._ask_peers(request, depth, search_here)
+        local, end = search_here(), request.page * request.limit
+        lists = [Ranked(local.results, local.has_more, local.total)]
+        lists += [self._admitted(request.query, answer) for answer in answers]
+        ours, *theirs = without_fallbacks(lists)
         merged = merge(
-            Ranked(local.results, local.has_more),
-            remote,
+            ours,
+            theirs,
             Appearance(request.query).score,
             min(end, MAX_DEPTH),
             by_date=request.by_date,
             with_local=with_local,
         )
-        is_word_known = any(not result.missing for ranked in remote for result in ranked.results)
+        peers_know_it = any(ranked.has_every_word for ranked in theirs)
         found = FederatedResults(
             query=local.query,
             page=request.page,
-            total=sum(answer.reply.total for answer in answers) + (local.total * with_local),
+            total=sum(ranked.total for ranked in theirs) + ours.total * with_local,
             took_ms=0,
-            suggestion=None if is_word_known else local.suggestion,
+            suggestion=None if peers_know_it and not ours.has_every_word else local.suggestion,
             results=merged.results[end - request.limit :],
             has_more=merged.has_more and end < MAX_DEPTH,
             peers=[answer.reply for answer in answers],
         )
-        if local.total and not with_local:
-            found.suggestion = None  # the local page did not switch to it either
-        return found, merged.starved
+        return _Round(found, merged.starved, peers_know_it or ours.has_every_word)
 
-    def _admitted(self, query: str, answer: PeerAnswer) -> list[Result]:
-        """A peer's list without what this node's operators, blocks and verdicts rule out."""
-        if not answer.results:
+    def _ask_peers(
+        self, request: Request, depth: int, meanwhile: Callable[[], object]
+    ) -> list[PeerAnswer]:
+        if not request.query.strip() or len(request.query) > MAX_QUERY_CHARACTERS:
             return []
-        peer = answer.reply
-        hidden = self._verdicts.hidden(peer.id, [result.url for result in answer.results])
-        admitted: list[Result] = [
+        seconds = min(self._seconds, max(0, self._deadline - time.monotonic()))
+        question = AskPeers(request.query, depth, request.by_date, seconds, list(self._silent))
+        answers = [self._silent.get(a.reply.id, a) for a in self._ask(question, meanwhile)]
+        self._silent |= {a.reply.id: a for a in answers if not a.reply.answered}
+        return answers
+
+    def _admitted(self, query: str, answer: PeerAnswer) -> Ranked:
+        """A peer's list without what this node's operators, blocks and verdicts rule out."""
+        peer, urls = answer.reply, [result.url for result in answer.results]
+        hidden = self._verdicts.hidden(peer.id, urls) if urls else set()
+        admitted = [
             PeerResult(**asdict(replace(result, source=peer.name)), peer=peer.id)
             for result in answer.results
             if result.url not in hidden
             and self._searcher.admits(query, result.url, result.title, result.language, result.date)
         ]
-        peer.total -= len(answer.results) - len(admitted)
-        return admitted
+        return Ranked(admitted, answer.has_more, peer.total - len(urls) + len(admitted))
 
     def _attach_verdicts(self, shown: list[PeerResult]) -> list[Claim]:
         claims = [Claim(r.peer, r.url, r.digest, r.title, r.snippet) for r in shown]
@@ -123,7 +138,3 @@ class FederatedSearch:
             result.claim = claim.id
             result.verdict = known[result.claim]
         return claims
-
-
-def _answered(found: FederatedResults) -> int:
-    return sum(reply.answered for reply in found.peers)

@@ -75,7 +75,6 @@ class Prover:
         waiting = self._waiting[peer_id]
         try:
             while waiting:
-                await trio.sleep(_PAUSE_SECONDS)  # keeps us inside the peer's rate limit
                 await self._prove(waiting.popleft())
         except Exception:
             log.exception("Checking the results of %s failed", peer_id)
@@ -102,6 +101,7 @@ class Prover:
     async def _fetch(self, contact: Contact | None, claim: Claim) -> bytes:
         if contact is None:
             raise PeerError("it is no longer a peer")
+        await trio.sleep(_PAUSE_SECONDS)  # keeps us inside the peer's rate limit
         with trio.move_on_after(_FETCH_SECONDS):
             async with (await contact.link()).channel(QUERY) as channel:
                 return await channel.ask_data(Prove(claim.url, claim.digest), MAX_RECORD_BYTES)

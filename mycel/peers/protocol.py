@@ -34,7 +34,6 @@ class Code(StrEnum):
     NOT_SHARED = "not_shared"
     NOT_FOUND = "not_found"
     NO_ROUTE = "no_route"
-    BAD_QUERY = "bad_query"
     FAILED = "failed"
 
 
@@ -45,7 +44,6 @@ _MEANINGS: dict[str, str] = {
     "`mycel peers add ADDRESS --share`",
     Code.NOT_FOUND: "it does not have that",
     Code.NO_ROUTE: "it cannot relay to that peer",
-    Code.BAD_QUERY: "it does not accept the query",
 }
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import trio
 
 from mycel.config.peers import PeersConfig
+from mycel.errors import MycelError
 from mycel.peers import protocol
 from mycel.peers.answering import Answerer
 from mycel.peers.channel import Channel
@@ -35,7 +36,7 @@ class Responder:
 
     def warm_up(self) -> None:
         """Load the index now, so that the first query does not miss its deadline."""
-        with suppress(Refused):
+        with suppress(MycelError):  # shards and proofs are served even without an index
             self._answerer.search(protocol.Search("the web"))
 
     async def serve(self, contact: Contact, protocol_id: str, channel: Channel) -> None:

@@ -2,18 +2,23 @@
 
 import hashlib
 import sqlite3
+import threading
 import time
+import weakref
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from enum import StrEnum
 
 import msgspec
 
+from mycel.errors import MycelError
 from mycel.node import Node
 
 MAX_REMEMBERED = 100_000
 _DAY_SECONDS = 86_400
-_TABLES = """
+_SETUP = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS verdicts (claim TEXT NOT NULL UNIQUE, verdict TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS failures (
     peer TEXT, page TEXT, held_since REAL NOT NULL, PRIMARY KEY (peer, page)
@@ -51,7 +56,9 @@ class Verdicts:
     """Safe to use from any thread or process."""
 
     def __init__(self, node: Node) -> None:
-        self._path = node.path / "verdicts.sqlite"
+        self._node = node
+        self._using = threading.Lock()
+        self._database: sqlite3.Connection | None = None
 
     def of(self, claim_ids: Collection[str]) -> dict[str, Verdict]:
         query = (
@@ -94,9 +101,21 @@ class Verdicts:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
-            database.executescript(f"PRAGMA synchronous = OFF; {_TABLES}")
-            yield database
+        with self._using:
+            self._database = self._database or self._connect()
+            with self._database:
+                yield self._database
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self._node.path / "verdicts.sqlite"
+        database = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        weakref.finalize(self, database.close)
+        try:
+            with self._node.lock("verdicts"):  # changing the journal mode waits for nobody
+                database.executescript(_SETUP)
+        except sqlite3.DatabaseError as error:
+            raise MycelError(f"Cannot open {path}: {error}. Delete it to check afresh.") from error
+        return database
 
 
 def _hashed(data: bytes) -> str:

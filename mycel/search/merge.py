@@ -26,6 +26,11 @@ class Ranked(NamedTuple):
 
     results: Sequence[Result]
     has_more: bool
+    total: int = 0
+
+    @property
+    def has_every_word(self) -> bool:
+        return any(not result.missing for result in self.results)
 
 
 class Merged(NamedTuple):
@@ -44,6 +49,14 @@ def top_results(searcher: "Searcher", request: Request, depth: int) -> Results:
         last = searcher.search(request)
         results += last.results
     return replace(first, results=results[:depth], has_more=last.has_more or len(results) > depth)
+
+
+def without_fallbacks(lists: Sequence[Ranked]) -> list[Ranked]:
+    """A node that finds nothing offers pages with some of the words; another's find ends that."""
+    if not any(ranked.has_every_word for ranked in lists):
+        return list(lists)
+    empty = Ranked([], has_more=False)
+    return [r if r.has_every_word or not r.results else empty for r in lists]
 
 
 def merge(

@@ -1,12 +1,13 @@
 """Nodes whose peer services run as real processes."""
 
 import signal
-import socket
 import subprocess
 import sys
 
+from benchmarks.harness import free_port
 from mycel.audience import Audience
 from mycel.index.indexer import catch_up
+from mycel.index.reading import read
 from mycel.peers.client import PeerClient
 from mycel.peers.control import State
 from mycel.peers.identity import own_address, own_id
@@ -25,9 +26,14 @@ run(Node.open(sys.argv[1]))
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+class InThisProcess:
+    """Reads pages without the seconds that starting the indexer's workers takes."""
+
+    def start(self, jobs):
+        return map(read, jobs)
+
+    def close(self):
+        pass
 
 
 class Member:
@@ -47,7 +53,7 @@ class Member:
     def keep(self, pages):
         with Store(self.node) as store:
             store.add(pages)
-        catch_up(self.node)
+        catch_up(self.node, extractor=InThisProcess())
 
     def add(self, *others, **options):
         for other in others:

@@ -16,7 +16,7 @@ from libp2p.security.insecure.transport import PLAINTEXT_PROTOCOL_ID, InsecureTr
 from libp2p.security.noise import transport as noise
 from multiaddr import Multiaddr
 
-from tests.peers.nodes import free_port
+from benchmarks.harness import free_port
 
 QUERY, SYNC, RELAY = "/mycel/query/1", "/mycel/sync/1", "/mycel/relay/1"
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mycel.search.merge import Ranked, merge
+from mycel.search.merge import Ranked, merge, without_fallbacks
 from mycel.search.results import Result
 
 
@@ -28,6 +28,12 @@ def test_lists_that_look_alike_take_turns():
 
 def test_a_page_that_lacks_a_word_follows_those_that_have_all():
     assert titles([hit("a", 90, missing=["word"])], [hit("b")]) == "b a"
+
+
+def test_partial_matches_are_kept_only_while_no_node_has_a_whole_one():
+    partial, whole = Ranked([hit("a", missing=["word"])], True, 9), Ranked([hit("b")], False, 1)
+    assert without_fallbacks([partial, partial]) == [partial, partial]
+    assert without_fallbacks([partial, whole]) == [Ranked([], False, 0), whole]
 
 
 def test_copies_are_folded_by_url_bytes_or_text():

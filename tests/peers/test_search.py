@@ -78,6 +78,12 @@ def test_a_word_that_only_a_peer_knows_is_not_corrected_away(nodes):
     assert [result.url for result in found.results] == ["https://west.test/1"]
 
 
+def test_a_slip_is_corrected_for_every_node(nodes):
+    found = nodes.home.search("bird numbre site:west.test")
+    assert (found.corrected, found.suggestion) == (True, "bird number site:west.test")
+    assert {result.source for result in found.results} == {"west"}
+
+
 def test_commands_work_while_the_node_is_stopped(nodes, member):
     guest = member("guest")
     address = mycel(nodes.east.node, "id").stdout
