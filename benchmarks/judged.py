@@ -45,9 +45,9 @@ def docweb_node(bench: Bench, engine: str, *, full: bool = False) -> Node:
 def classic_node(bench: Bench, name: str, engine: str) -> Node:
     node = node_on(engine, bench.nodes / f"{name}-{engine}")
     if not node.index_dir.exists():
-        with gzip.open(bench.data / "relevance" / name / "corpus.jsonl.gz", "rt") as lines:
-            with Store(node) as store:
-                store.add(_as_page(name, json.loads(line)) for line in lines)
+        corpus = bench.data / "relevance" / name / "corpus.jsonl.gz"
+        with gzip.open(corpus, "rt") as lines, Store(node) as store:
+            store.add(_as_page(name, json.loads(line)) for line in lines)
         catch_up(node)
     return node
 

@@ -22,6 +22,10 @@ from mycel.node import Node
 from mycel.search.evaluation import read_judged
 
 _WARM_UP = ["virtual host", "rebase a branch", "mail relay", "blueprint", "autodoc extension"] * 4
+_TABLE = """
+CREATE TABLE pages (url text, title text, body text, words tsvector GENERATED ALWAYS AS (
+    setweight(to_tsvector('english', title), 'A') || to_tsvector('english', body)) STORED)
+"""
 _RANK_AND_HEADLINE = """
 SELECT url, title, ts_headline('english', body, query) FROM (
     SELECT url, title, body, query FROM pages, websearch_to_tsquery('english', %s) query
@@ -48,19 +52,17 @@ def postgresql_holding(node: Node) -> Iterator[Ask]:
     assert generation
     snapshot = Snapshot(generation)
     ids = snapshot.engine.search(Bool(), snapshot.summary.documents).ids
-    with postgres(shared_buffers="512MB") as server:
-        with psycopg.connect(server.new_database(), autocommit=True) as database:
-            database.execute(
-                "CREATE TABLE pages (url text, title text, body text, words tsvector GENERATED ALWAYS"
-                " AS (setweight(to_tsvector('english', title), 'A') || to_tsvector('english', body))"
-                " STORED)"
-            )
-            with database.cursor().copy("COPY pages (url, title, body) FROM STDIN") as copy:
-                for page, _ in snapshot.documents(ids):
-                    copy.write_row((page.url, page.title, snapshot.text(page)))
-            database.execute("CREATE INDEX ON pages USING gin (words)")
-            database.execute("VACUUM ANALYZE")
-            yield lambda query: database.execute(_RANK_AND_HEADLINE, (query,)).fetchall()
+    with (
+        postgres(shared_buffers="512MB") as server,
+        psycopg.connect(server.new_database(), autocommit=True) as database,
+    ):
+        database.execute(_TABLE)
+        with database.cursor().copy("COPY pages (url, title, body) FROM STDIN") as copy:
+            for page, _ in snapshot.documents(ids):
+                copy.write_row((page.url, page.title, snapshot.text(page)))
+        database.execute("CREATE INDEX ON pages USING gin (words)")
+        database.execute("VACUUM ANALYZE")
+        yield lambda query: database.execute(_RANK_AND_HEADLINE, (query,)).fetchall()
 
 
 @contextmanager

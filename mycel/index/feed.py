@@ -75,7 +75,7 @@ class Feed:
             named = connection.execute(
                 select(pages.c.id, pages.c.url).where(pages.c.id.in_(page_ids))
             )
-            urls = {page_id: url for page_id, url in named}
+            urls = dict(named.all())
             histories = ledger.histories(connection, page_ids)
             shard_ids = {c.shard_id for history in histories.values() for c in history}
             rows = connection.execute(select(shards).where(shards.c.id.in_(shard_ids)))

@@ -1,4 +1,4 @@
-"""The ways to run the indexer. One process at a time holds its lock; the others leave it to that."""
+"""The ways to run the indexer. One process at a time holds its lock, and does the work of all."""
 
 import logging
 import multiprocessing
@@ -47,9 +47,9 @@ def _session(
         # Sources import this module only to start the indexer elsewhere; spare them the parsers.
         from mycel.index.session import Session, Stopped
 
-        with closing(Session(node, should_stop, progress, extractor, expected_pages)) as session:
-            with suppress(Stopped):
-                yield session
+        session = Session(node, should_stop, progress, extractor, expected_pages)
+        with closing(session), suppress(Stopped):
+            yield session
     except sqlite3.DatabaseError as error:
         advice = "Free some space" if "full" in str(error) else "Run `mycel reindex`"
         raise MycelError(f"Cannot write the index: {error}. {advice}.") from error

@@ -18,6 +18,7 @@ _HOST, _PATH, _TITLE, _SNIPPET = 3.0, 1.5, 2.0, 1.0
 _SATURATION = 1.0  # the sum at which it has earned half of what it can
 _PAIR = 0.3
 _TITLE_MATCH = 0.3  # for a title made of nothing but the query's words
+_LACKING = 0.6  # for each word that the page's own node says it lacks
 _FLOOR = 0.05
 
 
@@ -39,7 +40,8 @@ class Appearance:
         pairs = _earned({*pairwise(wanted)}, [{*pairwise(terms)} for terms in shown])
         title = {*shown[2]}
         exactness = len(title.intersection(wanted)) / max(len(title), 1)
-        return (_FLOOR + words + _PAIR * pairs) * (1 + _TITLE_MATCH * exactness)
+        coverage = _LACKING ** len(result.missing)
+        return (_FLOOR + words + _PAIR * pairs) * (1 + _TITLE_MATCH * exactness) * coverage
 
 
 def _earned(wanted: set[object], places: list[set[object]]) -> float:

@@ -2,9 +2,9 @@
 
 import re
 
-from mycel.index.engine import Bool, Field, Match, Term, any_of
+from mycel.index.engine import Bool, Field, Match, Term
+from mycel.search import matches
 from mycel.search.lexicon import Lexicon
-from mycel.search.plan import all_terms
 from mycel.text.words import fold, split_words
 
 _LAST_WORD = re.compile(r"(?<![\w:./-])\w{2,40}$")
@@ -34,4 +34,4 @@ def complete(text: str, lexicon: Lexicon) -> list[str]:
 def _match(word: str, lexicon: Lexicon) -> Match:
     if "_" in word:
         return Term(Field.NAMES, word)
-    return any_of(Term(Field.TEXT, term) for term in all_terms(lexicon.entry(word)))
+    return matches.phrase(lexicon, [word])

@@ -20,6 +20,10 @@ class Entry(NamedTuple):
     terms: dict[str, list[str]]  # by stemming language; only those that the index has
     pages: int
 
+    @property
+    def all_terms(self) -> list[str]:
+        return [term for terms in self.terms.values() for term in terms]
+
 
 class Lexicon:
     """One snapshot as one reader sees it. Every match passes `visible`, and so the audience."""

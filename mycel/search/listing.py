@@ -79,7 +79,7 @@ class Listing:
         return loaded
 
     def _from_other_sites(self, window: list[Document]) -> list[int]:
-        """If one site fills the window with near-equal pages, others as good may lie just past it."""
+        """If one site fills the window with near-equal pages, as good ones may lie past it."""
         scores = self._first.scores
         if self._by_date or self._first.total <= WINDOW or not window:
             return []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mycel.index import tags
 from mycel.index.engine import NOTHING, Bool, Field, Match, Term
 from mycel.search.filters import in_place, tag
-from mycel.search.plan import Plan, all_terms
+from mycel.search.plan import Plan
 from mycel.search.preferences import Preferences
 from mycel.search.weights import ENGINE_NAME, ENGINE_STRONG, WINDOW
 
@@ -72,7 +72,7 @@ def _bonuses(plan: Plan, preferences: Preferences) -> Iterator[Match]:
     words = sorted(plan.words, key=lambda word: -word.rarity)[:_MAX_ENGINE_WORDS]
     strength = ENGINE_STRONG * min(4 / max(plan.length, 1), 1)
     for word in words:
-        for term in all_terms(word.entry):
+        for term in word.entry.all_terms:
             yield Term(Field.STRONG, term, strength * word.rarity)
     for pattern in plan.patterns[:_MAX_ENGINE_WORDS]:
         if pattern.name:

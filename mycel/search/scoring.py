@@ -100,7 +100,7 @@ def score(
         "pagerank": 1 + w.pagerank * priors.authority[:, PAGERANK],
         "harmonic": 1 + w.harmonic * priors.authority[:, HARMONIC],
         "source code": 1 - w.source_code * (priors.symbols * 5 - 1).clip(0, 1),
-        "stuffing": np.maximum(1 / excess, 0.25),
+        "stuffing": np.maximum(excess**-2, 0.2),
     }
     scores = Scores(parts, factors, has)
     if priors.likeness is not None and w.likeness:
@@ -146,7 +146,7 @@ def _pair_rarities(plan: Plan, words: Values, weights: Weights) -> Values:
 def _pattern_rarities(plan: Plan, w: Weights) -> Values:
     return np.array(
         [
-            p.rarity * (w.dotted_name if p.is_dotted else w.identifier if p.name else w.phrase)
+            p.rarity * (w.dotted_name if "." in p.name else w.identifier if p.name else w.phrase)
             for p in plan.patterns
         ]
     )

@@ -1,6 +1,5 @@
 """Answers queries. The web app, the command line and peers all come through here."""
 
-import sqlite3
 import threading
 import time
 from collections import OrderedDict
@@ -20,7 +19,8 @@ from mycel.search import completion, outsiders, spelling
 from mycel.search.highlighting import Highlighter
 from mycel.search.lexicon import Lexicon
 from mycel.search.listing import Listing, Policy
-from mycel.search.plan import Plan, all_terms, make_plan
+from mycel.search.plan import Plan
+from mycel.search.planner import make_plan
 from mycel.search.preferences import Preferences
 from mycel.search.results import (
     MAX_DEPTH,
@@ -103,7 +103,7 @@ class Searcher:
                 stamps[generation.summary_file] = stamp_of(generation.summary_file)
             try:
                 snapshot = Snapshot(generation) if generation else None
-            except (OSError, ValueError, sqlite3.Error) as error:
+            except Exception as error:  # each engine fails in ways of its own
                 # The indexer may have replaced the files while they were being opened.
                 if attempt == _OPEN_ATTEMPTS:
                     raise MycelError(
@@ -201,7 +201,7 @@ def _terms_to_mark(plan: Plan) -> list[str]:
     """Those that the query's own words do not give: accented spellings and synonyms."""
     words = [word for word in plan.words if not word.is_stop]
     entries = [step.entry for word in words for steps in word.synonyms for step in steps]
-    return [term for entry in entries + [word.entry for word in words] for term in all_terms(entry)]
+    return [term for entry in entries + [word.entry for word in words] for term in entry.all_terms]
 
 
 def _result(hit: Hit, lexicon: Lexicon, marker: Highlighter, request: Request) -> Result:

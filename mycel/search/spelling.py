@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from mycel.index.engine import Field
 from mycel.search.lexicon import Lexicon
-from mycel.search.plan import all_terms
 from mycel.search.slips import slip_cost
 from mycel.search.stopwords import STOP_WORDS
 from mycel.search.syntax import Kind, Query
@@ -55,7 +54,7 @@ def suggest(text: str, query: Query, lexicon: Lexicon) -> str | None:
 def _correct(spelling: str, pages: int, lexicon: Lexicon) -> str | None:
     typed, entry = fold(spelling), lexicon.entry(spelling)
     # A word in a title, a heading or a link was put there with care.
-    is_prominent = any(lexicon.holders(Field.STRONG, term) for term in all_terms(entry))
+    is_prominent = any(lexicon.holders(Field.STRONG, term) for term in entry.all_terms)
     if pages and is_prominent and entry.pages <= 3 * pages:
         return None
     nearby = set(_one_edit(typed))

@@ -42,13 +42,25 @@ class Synonyms:
                 continue
             for source in sources:
                 self._others[_key(source)] += [other for other in targets if other != source]
+        self._longest = max(map(len, self._others), default=1)
 
-    def of(self, words: Sequence[str]) -> list[Expression]:
+    def within(self, words: Sequence[str]) -> dict[str, list[Expression]]:
+        """For each word of a query, the synonyms of the expressions that it is part of."""
+        found: dict[str, list[Expression]] = defaultdict(list)
+        longest = max(self._longest, _spellings()._longest)
+        for start in range(len(words)):
+            for end in range(start + 1, min(start + longest, len(words)) + 1):
+                for other in self._of(words[start:end]):
+                    for word in words[start:end]:
+                        found[word] += [other] * (other not in found[word])
+        return found
+
+    def _of(self, words: Sequence[str]) -> list[Expression]:
         key = _key(words)
         found = self._others.get(key, []) + _spellings()._others.get(key, [])
         if len(words) == 1 and (parts := _ISE_OR_IZE.fullmatch(words[0])):
             found.append((parts[1] + ("z" if parts[2] == "s" else "s") + parts[3],))
-        return list(dict.fromkeys(found))
+        return found
 
 
 def watch_synonyms(node: Node) -> Watched[Synonyms]:

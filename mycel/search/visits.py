@@ -20,7 +20,7 @@ class Visits:
 
     def record(self, url: str, count: int = 1) -> None:
         self._change(
-            "INSERT INTO visits VALUES (?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            "INSERT INTO visits VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
             [(url_key(url), count)],
         )
 

@@ -1,0 +1,140 @@
+import random
+import shutil
+import threading
+from contextlib import contextmanager
+
+import pytest
+from msgspec import structs
+
+from mycel.audience import Audience
+from mycel.index import generations, indexer, verify
+from mycel.index.snapshot import state_of
+from mycel.store.exclusions import Exclusions
+from mycel.store.store import Store
+from mycel.text.places import Place
+from tests.search.conftest import ENGINES, Shelf
+from tests.search.prose import paragraph
+from tests.support import configured, day, eventually, mycel, page
+
+BIRDS = ["crane", "finch", "raven", "swift", "wren"]
+
+
+def bird_page(number, version=0):
+    pick = random.Random(f"{number} {version}")
+    links = " ".join(
+        f'<a href="http://s{to % 3}.example/{to}">{pick.choice(BIRDS)}</a>'
+        for to in pick.sample(range(40), 3)
+    )
+    text = paragraph(f"{number} {version}", " ".join(pick.choices(BIRDS, k=3)))
+    url = f"http://s{number % 3}.example/{number}"
+    return page(url, f"{text}<p>bird {links}</p>", title=pick.choice(BIRDS), date=day(version))
+
+
+def answers(shelf):
+    queries = [*BIRDS, "crane raven", '"swift wren"', "bird -finch", "ravne"]
+    return [
+        structs.replace(shelf.ask(query, explain=True, limit=50), took_ms=0) for query in queries
+    ]
+
+
+def problems(node):
+    with Store(node) as store:
+        return verify.problems(node, store)
+
+
+@contextmanager
+def following(node):
+    stop = threading.Event()
+    thread = threading.Thread(target=indexer.follow, args=(node, stop))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_index_grown_step_by_step_equals_a_rebuilt_one_on_either_engine(tmp_path, engine):
+    shelf = Shelf(tmp_path / "node", engine)
+    shelf.add(*map(bird_page, range(20)))
+    shelf.add(*map(bird_page, range(20, 40)), *(bird_page(n, 1) for n in range(0, 40, 5)))
+    shelf.add(*(page(bird_page(n).url, status=404, date=day(2)) for n in (3, 5, 22)))
+    grown = answers(shelf)
+    assert generations.summary(shelf.node).pages == shelf.ask("bird").total == 37
+    assert problems(shelf.node) == []
+
+    shutil.rmtree(shelf.node.index_dir)
+    mycel(shelf.node, "reindex")
+    assert answers(shelf) == grown
+    (other,) = set(ENGINES) - {engine}
+    indexer.rebuild(shelf.node, other)
+    indexer.catch_up(shelf.node)
+    assert generations.summary(shelf.node).engine == other
+    assert answers(shelf) == grown
+
+
+def test_a_growing_node_moves_to_tantivy_without_a_failed_search(tmp_path):
+    shelf = Shelf(tmp_path / "node", "auto")
+    node = configured(shelf.node.path, "index.tantivy_above = 30")
+    with following(node), Store(node) as store:
+        store.add(map(bird_page, range(30)))
+        eventually(lambda: shelf.ask("bird").total == 30)
+        assert generations.summary(node).engine == "whoosh"
+        store.add(map(bird_page, range(30, 40)))
+        while generations.summary(node).engine == "whoosh" or shelf.ask("bird").total < 40:
+            assert shelf.ask("bird").total >= 30
+        # The running indexer carries out a rebuild that another process asks for.
+        before = generations.current(node)
+        indexer.rebuild(node)
+        assert generations.current(node) != before
+        assert (generations.others(node), shelf.ask("bird").total) == ([], 40)
+
+
+def test_a_new_analysis_version_rebuilds_the_index(tmp_path):
+    shelf = Shelf(tmp_path / "node", "tantivy").add(bird_page(1))
+    old = generations.current(shelf.node)
+    old.announce(structs.replace(old.summary(), analysis=0))
+    indexer.catch_up(shelf.node)
+    assert generations.current(shelf.node) != old
+    assert shelf.ask("bird").total == 1
+
+
+def test_blocking_removes_pages_and_their_link_text_and_unblocking_restores_them(tmp_path):
+    shelf = Shelf(tmp_path / "node", "tantivy").add(*map(bird_page, range(40)))
+    before, exclusions = answers(shelf), Exclusions(shelf.node)
+    exclusions.set_blocked([Place("s0.example")])
+    assert problems(shelf.node) == []
+    indexer.catch_up(shelf.node)
+    assert generations.summary(shelf.node).pages == 26
+    exclusions.set_blocked(remove=[Place("s0.example")])
+    indexer.catch_up(shelf.node)
+    assert answers(shelf) == before
+
+
+def test_a_page_that_takes_too_long_costs_only_itself(tmp_path):
+    shelf = Shelf(tmp_path / "node", "tantivy")
+    shelf.node = configured(shelf.node.path, 'index.engine = "tantivy"\nindex.page_seconds = 1')
+    distinct = " ".join(f"w{number:x}_é.{number}" for number in range(550_000))
+    slow = page("http://slow.example/", f"<p>{distinct}</p>")
+    broken = page("http://pdf.example/", headers=[("Content-Type", "application/pdf")])
+    shelf.add(*map(bird_page, range(5)), slow, broken, *map(bird_page, range(5, 40)))
+    summary = generations.summary(shelf.node)
+    assert (summary.pages, summary.unreadable) == (40, 2)
+    with Store(shelf.node) as store:
+        assert "page_seconds" in state_of(
+            shelf.node, store.current(slow.url, Audience.OWNER).page_id
+        )
+    assert problems(shelf.node) == []
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_damage_is_reported_and_a_rebuild_mends_it(tmp_path, engine):
+    shelf = Shelf(tmp_path / "node", engine).add(*map(bird_page, range(5)))
+    for path in generations.current(shelf.node).engine_dir.iterdir():
+        path.write_bytes(b"damaged")
+    assert problems(shelf.node)
+    refused = mycel(shelf.node, "search", "bird", check=False)
+    assert refused.returncode == 1 and "mycel reindex" in refused.stderr
+    indexer.rebuild(shelf.node)
+    assert (problems(shelf.node), shelf.ask("bird").total) == ([], 5)

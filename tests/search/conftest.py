@@ -1,0 +1,45 @@
+import pytest
+
+from mycel.audience import Audience
+from mycel.index.indexer import catch_up
+from mycel.search.results import Request
+from mycel.search.searcher import Searcher
+from mycel.store.store import Store
+from tests.support import configured
+
+ENGINES = ["whoosh", "tantivy"]
+
+
+class Shelf:
+    """A node that can be added to and searched."""
+
+    def __init__(self, folder, engine):
+        self.node = configured(folder, f'index.engine = "{engine}"')
+        self.searcher = Searcher(self.node)
+
+    def add(self, *captures):
+        with Store(self.node) as store:
+            store.add(captures)
+        catch_up(self.node)
+        return self
+
+    def ask(self, query, reader=Audience.OWNER, **options):
+        return self.searcher.search(Request(query, reader, **options))
+
+    def urls(self, query, reader=Audience.OWNER, **options):
+        return [result.url for result in self.ask(query, reader, **options).results]
+
+    def names(self, query, **options):
+        """The last part of each result's address."""
+        return [url.rpartition("/")[2] for url in self.urls(query, **options)]
+
+
+@pytest.fixture(params=ENGINES)
+def shelf(request, tmp_path):
+    return Shelf(tmp_path / "node", request.param)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def library(request, tmp_path_factory):
+    """The module's `PAGES`, for tests that change nothing."""
+    return Shelf(tmp_path_factory.mktemp("library"), request.param).add(*request.module.PAGES)

@@ -1,0 +1,72 @@
+from mycel.audience import Audience
+from mycel.search.preferences import Preferences
+from mycel.search.visits import Visits
+from mycel.store.capture import Source
+from mycel.store.exclusions import Exclusions
+from mycel.text.places import Place
+from tests.search.prose import paragraph
+from tests.support import day, page
+
+
+def test_copies_and_aliases_fold_and_the_page_is_refilled(shelf):
+    text = paragraph(0, "heron heron", 400)
+    canonical = '<link rel="canonical" href="http://c.example/article">'
+    shelf.add(
+        *(
+            page(f"http://m{n}.example/", f"{text}<p>copy {n}</p>", title="Heron")
+            for n in range(70)
+        ),
+        page("http://c.example/a?print", paragraph(1, "heron heron"), title="A", head=canonical),
+        page("http://c.example/article", paragraph(1, "heron") + paragraph(2, words=6), title="A"),
+        page("http://c.example/other", paragraph(3, "heron"), title="B", head=canonical),
+    )
+    answer = shelf.ask("heron")
+    assert answer.total == 73
+    assert sorted(shelf.names("heron")) == ["", "article", "other"]
+    assert shelf.urls("heron site:m7.example") == ["http://m7.example/"]
+
+
+def test_the_cache_is_never_stale(shelf):
+    first, second, third = (f"http://{name}.example/" for name in "abc")
+    shelf.add(page(first, paragraph(1, "ibis")), page(second, paragraph(2, "ibis", 70)))
+    assert shelf.urls("ibis") == [first, second]
+    Visits(shelf.node).record(second, 9)
+    assert shelf.urls("ibis") == [second, first]
+    assert shelf.urls("ibis", Audience.VISITORS) == [first, second]
+    Preferences(shelf.node).set("b.example", "demoted")
+    assert shelf.urls("ibis") == [first, second]
+    Preferences(shelf.node).set("b.example", "preferred")
+    assert shelf.urls("ibis", Audience.VISITORS) == [second, first]
+    Exclusions(shelf.node).set_blocked([Place("a.example")])
+    assert (shelf.urls("ibis"), shelf.ask("ibis").total) == ([second], 1)
+    shelf.add(page(third, paragraph(3, "wading bird")), page(second, paragraph(4), date=day(1)))
+    assert shelf.urls("ibis") == []
+    (shelf.node.path / "synonyms.txt").write_bytes("\ufeffIbis; Wading Bird\r\n".encode())
+    assert shelf.urls("ibis") == [third]
+
+
+def test_a_reader_finds_no_trace_of_what_is_not_for_them(shelf):
+    public = "http://a.example/"
+    secret = f'zanzibar <a href="{public}">zanzibar</a>'
+    shelf.add(
+        page(public, paragraph(1, "harbour")),
+        page(public, paragraph(2, "harbour payslip"), audience=Audience.OWNER, date=day(1),
+             source=Source.EXTENSION),
+        page("http://intranet.example/", paragraph(3, secret), audience=Audience.VISITORS),
+    )  # fmt: skip
+    assert [shelf.ask("harbour", reader).total for reader in Audience] == [1, 1, 1]
+    assert [shelf.searcher.count(reader) for reader in Audience] == [1, 2, 2]
+    for word, first_reader in (("payslip", Audience.OWNER), ("zanzibar", Audience.VISITORS)):
+        for reader in Audience:
+            sees = reader >= first_reader
+            assert bool(shelf.ask(word, reader).total) == sees
+            assert (word in shelf.searcher.complete(word[:4], reader)) == sees
+            assert (shelf.ask(word[:3] + word[4:], reader).suggestion == word) == sees
+    assert "payslip" not in shelf.ask("harbour", Audience.VISITORS).results[0].snippet
+
+
+def test_nosnippet_and_noarchive_are_honoured(shelf):
+    head = '<meta name="robots" content="nosnippet, noarchive">'
+    shelf.add(page("http://a.example/", paragraph(1, "stork"), head=head))
+    (result,) = shelf.ask("stork").results
+    assert (result.snippet, result.highlights, result.archived) == ("", [], False)
