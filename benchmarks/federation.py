@@ -18,7 +18,17 @@ from urllib.parse import urlencode
 import psutil
 import trio
 
-from benchmarks.harness import MYCEL, Bench, Figure, free_port, measure, p95, running
+from benchmarks.harness import (
+    MYCEL,
+    Bench,
+    Figure,
+    answers,
+    eventually,
+    free_port,
+    measure,
+    p95,
+    running,
+)
 from mycel.node import Node
 from mycel.peers import control, framing
 from mycel.peers.channel import Channel
@@ -61,7 +71,7 @@ class Member:
     def serving(self) -> Iterator["subprocess.Popen[bytes]"]:
         command = [*MYCEL, "serve", "--port", self.web_port]
         with running(command, self.env, stdout=subprocess.DEVNULL) as process:
-            until(lambda: self.search("ready")[0])
+            eventually(lambda: answers(f"http://127.0.0.1:{self.web_port}/healthz"))
             yield process
 
     def search(self, query: str, *, peers: bool = False) -> tuple[dict[str, Any], float]:
@@ -142,11 +152,11 @@ def outages(bench: Bench, home: Member, frozen: Member, restarting: Member) -> I
     stopped.suspend()
     try:
         restarting.peer_service().send_signal(signal.SIGKILL)  # its supervisor starts another
-        answers = [home.silent_peers() for _ in range(15)]
+        replies = [home.silent_peers() for _ in range(15)]
     finally:
         stopped.resume()
-    slowest = max(took for _, took in answers) / 1000
-    unnamed = len({frozen.name, killed.name, restarting.name} - answers[0][0])
+    slowest = max(took for _, took in replies) / 1000
+    unnamed = len({frozen.name, killed.name, restarting.name} - replies[0][0])
     yield Figure("slowest answer with a frozen peer (deadline 1.5)", slowest, "s", at_most=1.6)
     yield Figure("silent peers that the answer did not name", unnamed, at_most=0)
     with running([sys.executable, "-c", SERVICE], killed.env):
@@ -224,11 +234,5 @@ def bare_stream(size: int) -> float:
 def until(condition: Callable[..., object]) -> float:
     """The seconds until it holds."""
     started = time.monotonic()
-    while time.monotonic() - started < 120:
-        try:
-            if condition():
-                return time.monotonic() - started
-        except ConnectionError:
-            pass
-        time.sleep(0.05)
-    raise TimeoutError("a node did not become ready")
+    eventually(condition)
+    return time.monotonic() - started

@@ -86,7 +86,7 @@ class FederatedSearch:
         local, end = search_here(), request.page * request.limit
         lists = [Ranked(local.results, local.has_more, local.total)]
         lists += [self._admitted(request.query, answer) for answer in answers]
-        ours, *theirs = without_fallbacks(lists)
+        ours, *theirs = without_fallbacks(request.query, lists)
         merged = merge(
             ours,
             theirs,

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from mycel.search.results import MAX_LIMIT, Request, Result, Results
+from mycel.search.syntax import parse
 
 if TYPE_CHECKING:
     from mycel.search.searcher import Searcher
 
 NEAR_DUPLICATE_BITS = 3
+_SHORT_QUERY = 3  # words; a page may lack some of a longer query's and still be the answer
 # Each result that a list gives lowers its standing a little, so lists that look alike take turns.
 _FATIGUE = 0.95
 
@@ -51,9 +53,10 @@ def top_results(searcher: "Searcher", request: Request, depth: int) -> Results:
     return replace(first, results=results[:depth], has_more=last.has_more or len(results) > depth)
 
 
-def without_fallbacks(lists: Sequence[Ranked]) -> list[Ranked]:
+def without_fallbacks(query: str, lists: Sequence[Ranked]) -> list[Ranked]:
     """A node that finds nothing offers pages with some of the words; another's find ends that."""
-    if not any(ranked.has_every_word for ranked in lists):
+    words = [group for group in parse(query) if group[0].has_words and not group[0].negated]
+    if len(words) > _SHORT_QUERY or not any(ranked.has_every_word for ranked in lists):
         return list(lists)
     empty = Ranked([], has_more=False)
     return [r if r.has_every_word or not r.results else empty for r in lists]
@@ -106,7 +109,7 @@ class _Lane:
         if self._standing is None:
             head = self.waiting[0]
             merit = _day(head.date) if self._by_date else self._judge(head) * _FATIGUE**self._taken
-            self._standing = -len(head.missing), merit, -self._taken
+            self._standing = merit, -self._taken
         return self._standing
 
 

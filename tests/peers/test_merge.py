@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mycel.search.appearance import Appearance
 from mycel.search.merge import Ranked, merge, without_fallbacks
 from mycel.search.results import Result
 
@@ -26,14 +27,25 @@ def test_lists_that_look_alike_take_turns():
     assert titles([hit("a"), hit("b")], [hit("c"), hit("d")], [hit("e")]) == "a c e b d"
 
 
-def test_a_page_that_lacks_a_word_follows_those_that_have_all():
-    assert titles([hit("a", 90, missing=["word"])], [hit("b")]) == "b a"
+def test_appearance_prefers_the_named_site_then_the_title_then_the_snippet():
+    plain = {"url": "https://a.test/", "title": "Notes", "snippet": "Redis eviction."}
+    better_to_worse = [
+        {"url": "https://redis.test/", "title": "Eviction"},
+        {"title": "Eviction"},
+        {},
+        {"missing": ["redis"]},
+        {"snippet": "Something else."},
+    ]
+    results = [Result(**plain | changes, highlights=[]) for changes in better_to_worse]
+    scores = list(map(Appearance("redis evictions").score, results))
+    assert scores == sorted(set(scores), reverse=True)
 
 
 def test_partial_matches_are_kept_only_while_no_node_has_a_whole_one():
     partial, whole = Ranked([hit("a", missing=["word"])], True, 9), Ranked([hit("b")], False, 1)
-    assert without_fallbacks([partial, partial]) == [partial, partial]
-    assert without_fallbacks([partial, whole]) == [Ranked([], False, 0), whole]
+    assert without_fallbacks("a word", [partial, partial]) == [partial, partial]
+    assert without_fallbacks("a word", [partial, whole]) == [Ranked([], False, 0), whole]
+    assert without_fallbacks("a much longer word list", [partial, whole]) == [partial, whole]
 
 
 def test_copies_are_folded_by_url_bytes_or_text():
