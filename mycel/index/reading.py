@@ -29,6 +29,7 @@ from mycel.store.versions import Stored
 from mycel.text.analysis import GAP, analyser_for
 from mycel.text.directives import Directives
 from mycel.text.extract import Page, Unreadable, extract
+from mycel.text.fingerprint import simhash
 from mycel.text.urls import host_of, site_of
 
 MAX_TITLE_CHARACTERS = 300
@@ -91,8 +92,8 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         passages[passage_id(job.document, body_words)] = _compress(passage)
         body_words += len(body[-1].tokens) // 4
     tokens = [*(label.tokens for label in labels), b"".join([part.tokens for part in body])]
-    names, words = analyser.names_and_words(labels + body)
-    vocabulary = " ".join(words)
+    names, vocabulary = analyser.names_and_words(labels + body)
+    fingerprint = simhash(tokens[Zone.BODY])
 
     readers = [reader for reader in Audience if job.readers >> reader & 1]
     page_tags = tags.tags_of(job.url, capture.kind, page.language, readers)
@@ -117,7 +118,7 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         language=page.language,
         day=_date_of(capture, page).toordinal(),
         size=len(capture.content),
-        simhash=page.simhash - (page.simhash >> 63 << 64),
+        simhash=fingerprint - (fingerprint >> 63 << 64),
         canonical=page.canonical if page.canonical != job.url else None,
         digest=stored.digest,
         origin=stored.origin,

@@ -1,4 +1,7 @@
-"""The words of the indexed pages, counted by page for each reader."""
+"""The words of the indexed pages, counted for each reader.
+
+A page counts once for each way that it writes a word.
+"""
 
 import sqlite3
 from collections import Counter, defaultdict

@@ -20,8 +20,8 @@ Values = NDArray[np.float64]
 _SHORT, _LONG = 3, 7
 # Copies of one text must not vouch for each other more than related texts do.
 _MOST_LIKENESS = 0.3
-# Saying a word twice in an address or a title gains nothing.
-_MOST_COUNTED = np.array([1, 1, 1, np.inf, np.inf, np.inf])
+# Repeats count by their square root, and in an address or a title not at all.
+_MOST_COUNTED = np.array([1, 1, 1, 3, 5, np.inf])
 # In each zone, a word is stuffed in when it occurs more than this often, plus this share of it.
 _STUFFED_COUNT = np.array([np.inf, 3, 2, np.inf, 8, np.inf])
 _STUFFED_SHARE = np.array([0, 0, 0, 0, 0.08, 0])
@@ -63,7 +63,7 @@ def score(
     worth = zone_weights / (1 - discounts + discounts * (evidence.lengths + 1) / (mean_lengths + 1))
 
     def earned(counts: Values) -> Values:
-        weighted = (np.minimum(counts, _MOST_COUNTED) * worth).sum(-1)
+        weighted = (np.minimum(np.minimum(counts, np.sqrt(counts)), _MOST_COUNTED) * worth).sum(-1)
         return np.asarray(weighted / (weighted + w.saturation))
 
     rarity = _word_rarities(plan, w)

@@ -14,18 +14,18 @@ ENGINE_SYNONYM = 0.6
 @dataclass(frozen=True)
 class Weights:
     # An occurrence in each zone, where one in the body counts 1.
-    site: float = 8
+    site: float = 12
     path: float = 4
-    title: float = 3
-    headings: float = 8
-    links: float = 16
+    title: float = 4
+    headings: float = 4
+    links: float = 12
     # How far a zone's length discounts its occurrences, from 0 to 1.
     title_length: float = 0.5
     headings_length: float = 0.15
-    body_length: float = 0.6
-    links_length: float = 0.3
+    body_length: float = 0.25
+    links_length: float = 0.2
     # The weighted count at which a word has earned half of what it can.
-    saturation: float = 4
+    saturation: float = 2.5
     # An occurrence in another form, as a synonym, or with the capital that was typed; exact is 1.
     inflected: float = 0.5
     synonym: float = 0.3
@@ -48,18 +48,18 @@ class Weights:
     # Each of these multiplies the score by 1 + weight * signal, with the signal from 0 to 1.
     title_match: float = 0.1
     site_match: float = 0.2
-    pagerank: float = 0.15
+    pagerank: float = 0.2
     harmonic: float = 0.02
     likeness: float = 0
     # What a listing of source code loses against prose.
     source_code: float = 0.1
     # What a long query moves towards: prose wants plain BM25 more than it wants names and zones.
-    long_saturation: float = 2
+    long_saturation: float = 4
     long_body_length: float = 0.5
-    long_title: float = 3
+    long_title: float = 1.5
     long_headings: float = 3
     long_links: float = 3
-    long_inflected: float = 0.75
+    long_inflected: float = 0.7
     long_pair: float = 0.4
     long_near_pair: float = 0.5
     long_label: float = 0.02

@@ -10,7 +10,6 @@ chunk has been seen before, so each is analysed once and remembered. Ranking rea
 import re
 import struct
 from collections.abc import Iterable
-from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 from zlib import crc32
@@ -38,7 +37,7 @@ _SECTION_NUMBER = re.compile(r"\0 (?:\d+|[A-Z](?=\.\d))(?:\.\d+)*\. ")
 _pack = struct.Struct("<I").pack
 
 # Terms, tokens, names and vocabulary words. A plain tuple: a great many are made.
-Chunk = tuple[str, bytes, str, tuple[str, ...]]
+Chunk = tuple[str, bytes, str, str]
 _TERMS, _TOKENS, _NAMES, _WORDS = (itemgetter(index) for index in range(4))
 
 
@@ -66,8 +65,8 @@ class Analyser(dict[bytes, Chunk]):
 
     def __init__(self, language: str) -> None:
         self._language = language
-        self._words: dict[str, tuple[str, int, tuple[str, ...]]] = {}
-        self[_PARTING.strip().encode()] = GAP, _pack(GAP_TOKEN), "", ()
+        self._words: dict[str, tuple[str, int, str]] = {}
+        self[_PARTING.strip().encode()] = GAP, _pack(GAP_TOKEN), "", ""
 
     def analyse(self, text: str | bytes) -> Analysed:
         chunks = spaced(text.encode(errors="replace") if isinstance(text, str) else text).split()
@@ -79,11 +78,13 @@ class Analyser(dict[bytes, Chunk]):
         text = _SECTION_NUMBER.sub("\0 ", _PARTING + _PARTING.join(labels))[len(_PARTING) :]
         return self.analyse(text.replace(" - ", _PARTING).replace(" | ", _PARTING))
 
-    def names_and_words(self, texts: Iterable[Analysed]) -> tuple[str, set[str]]:
-        """The texts' identifiers, and their words worth offering as completions and corrections."""
-        distinct = set(chain.from_iterable(text.chunks for text in texts))
-        found = list(map(self.__getitem__, distinct))
-        return " ".join(filter(None, map(_NAMES, found))), set().union(*map(_WORDS, found))
+    def names_and_words(self, texts: Iterable[Analysed]) -> tuple[str, str]:
+        """The texts' identifiers, and their words worth offering as completions and corrections.
+
+        Each comes once for every way that it is written.
+        """
+        found = list(map(self.__getitem__, set().union(*[text.chunks for text in texts])))
+        return " ".join(filter(None, map(_NAMES, found))), " ".join(map(_WORDS, found))
 
     def __missing__(self, encoded: bytes) -> Chunk:
         text = encoded.decode(errors="replace")
@@ -101,24 +102,25 @@ class Analyser(dict[bytes, Chunk]):
 
     def _analyse_mixed(self, text: str) -> Chunk:
         words, known = split_words(text), self._words
-        terms, tokens, start = [], [], STARTS_CHUNK
-        vocabulary: list[str] = []
+        terms, tokens, vocabulary, start = [], [], [], STARTS_CHUNK
         for _, _, spelling, plain, marks, _ in words:
             term, token, offered = known.get(spelling) or self._learn(spelling, plain)
             terms.append(term)
             tokens.append(_pack(token | marks | start))
-            vocabulary += offered
+            vocabulary.append(offered)
             start = 0
         names = [name for name, _, _ in find_names(text, words)]
         if "_" in text:
             vocabulary += filter(_is_plain_identifier, names)
-        return " ".join(terms), b"".join(tokens) or _pack(start), " ".join(names), tuple(vocabulary)
+        offered = " ".join(filter(None, vocabulary))
+        return " ".join(terms), b"".join(tokens) or _pack(start), " ".join(names), offered
 
-    def _learn(self, spelling: str, plain: str) -> tuple[str, int, tuple[str, ...]]:
+    def _learn(self, spelling: str, plain: str) -> tuple[str, int, str]:
         term = term_of(spelling, self._language)
+        term = spelling if term == spelling else term  # one string, where it can be
         token = term_hash(term) << TERM_SHIFT | form_bits(plain)
         is_offered = 1 < len(spelling) <= _MAX_VOCABULARY_LENGTH and spelling[:2].isalpha()
-        known = self._words[spelling] = term, token, (spelling,) if is_offered else ()
+        known = self._words[spelling] = term, token, spelling if is_offered else ""
         return known
 
     @property

@@ -3,7 +3,6 @@
 import re
 
 from mycel.text.documents import read_markdown, read_pdf, read_plain
-from mycel.text.fingerprint import simhash
 from mycel.text.media import Kind, kind_of
 from mycel.text.page import Link, Page, Unreadable
 from mycel.text.source import Source, decode
@@ -27,7 +26,6 @@ def extract(body: bytes, url: str, content_type: str | None) -> Page:
     else:
         page = _read_text(kind, decode(body, url, content_type), url, content_type or "")
     page.title = page.title[:MAX_TITLE].rstrip()
-    page.simhash = simhash(page.text)
     return page
 
 

@@ -1,12 +1,28 @@
 """A fingerprint on which near-duplicate pages differ by a few bits."""
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from numpy.typing import NDArray
+
+from mycel.text.analysis import TERM_SHIFT
+
+# Only the pairs with the lowest hashes vote. Two long texts thus keep the same of what they share.
+_MAX_VOTERS = 1024
 
 
-def simhash(text: str) -> int:
-    """Each bit is the majority vote of the hashes of the text's distinct words."""
-    words = set(text.lower().encode().split())
-    hashes = np.fromiter(map(xxh3_64_intdigest, words), "<u8", len(words))
-    votes = np.unpackbits(hashes.view(np.uint8)).reshape(-1, 64).sum(axis=0, dtype=np.uint32)
-    return int.from_bytes(np.packbits(votes * 2 > len(words)).tobytes(), "little")
+def simhash(tokens: bytes) -> int:
+    """64 bits, each the majority vote of the text's distinct word pairs; 0 without words."""
+    terms = (np.frombuffer(tokens, "<u4") >> TERM_SHIFT).astype(np.uint64)
+    pairs = terms.copy()
+    pairs[1:] |= terms[:-1] << 32
+    ordered = np.sort(_scrambled(pairs))
+    is_new = np.ones(len(ordered), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    voters = _scrambled(ordered[is_new][:_MAX_VOTERS]).astype("<u8")
+    votes = np.unpackbits(voters.view(np.uint8)).reshape(-1, 64).sum(axis=0, dtype=np.uint16)
+    return int.from_bytes(np.packbits(votes * 2 > len(voters)).tobytes(), "little")
+
+
+def _scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    values = values * 0x9E3779B97F4A7C15
+    values ^= values >> 32
+    return values

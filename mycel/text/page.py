@@ -26,8 +26,6 @@ class Page:
     """One for each distinct target and text. None leads to the page itself."""
     language: str = ""
     """ISO 639-1, or empty when unknown."""
-    simhash: int = 0
-    """64 bits, unsigned; 0 for a page without words."""
     canonical: str | None = None
     published: datetime | None = None
     """In UTC."""

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from mycel.index.document import PASSAGE_BYTES, passages_of
 from mycel.text.analysis import analyser_for
+from mycel.text.fingerprint import simhash
 from mycel.text.stems import term_of
 from mycel.text.words import find_names, split_words
 
@@ -34,3 +35,14 @@ def test_passages_are_bounded_whole_characters_and_lose_nothing(runs):
     passages = list(passages_of(text.encode()))
     assert "".join(passage.decode() for passage in passages) == text
     assert all(0 < len(passage) <= 1.5 * PASSAGE_BYTES for passage in passages)
+
+
+def test_near_duplicates_have_close_fingerprints():
+    def fingerprint(words):
+        return simhash(analyser_for("en").analyse(" ".join(words)).tokens)
+
+    words = [f"word{number}" for number in range(3000)]
+    for text in (words[:500], words):
+        assert (fingerprint(text) ^ fingerprint([*text[:-1], "new"])).bit_count() <= 3
+        assert (fingerprint(text) ^ fingerprint(text[::-1])).bit_count() >= 20
+    assert fingerprint([]) == 0

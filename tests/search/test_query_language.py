@@ -138,32 +138,9 @@ def test_an_oversized_query_is_refused(library):
         library.ask("a" * (MAX_QUERY_CHARACTERS + 1))
 
 
-PIECES = st.sampled_from(
-    [
-        *'"“”-:()._+#/\\*| \t\0',
-        " OR ",
-        "site:",
-        "lang:",
-        "before:",
-        "intitle:",
-        "inurl:",
-        "linksto:",
-    ]
-    + [
-        "http://",
-        "db.example",
-        "lock",
-        "the",
-        "2026",
-        "99",
-        "c",
-        "東京",
-        "é",
-        "\ud800",
-        "İ",
-        "xn--",
-    ]
-)
+OPERATORS = [" OR ", "site:", "lang:", "before:", "intitle:", "inurl:", "linksto:", "http://"]
+WORDS = ["db.example", "lock", "the", "2026", "99", "c", "東京", "é", "\ud800", "İ", "xn--"]
+PIECES = st.sampled_from([*'"“”-:()._+#/\\*| \t\0', *OPERATORS, *WORDS])
 
 
 @given(st.lists(PIECES | st.text(max_size=3), max_size=12).map("".join))

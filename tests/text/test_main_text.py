@@ -103,17 +103,6 @@ def test_the_date_is_the_one_that_the_page_states(markup, day):
     assert read(markup).published == (day and datetime(2024, 3, day, tzinfo=UTC))
 
 
-def test_near_duplicates_have_close_fingerprints():
-    words = [f"word{number}" for number in range(900)]
-    first, edited, other = (
-        read(" ".join(part)).simhash
-        for part in (words[:400], [*words[:399], "new"] * 300, words[500:])
-    )
-    assert (first ^ edited).bit_count() <= 4
-    assert (first ^ other).bit_count() >= 20
-    assert read("").simhash == 0
-
-
 @pytest.mark.parametrize(
     ("name", "f1", "recall"), [("articles", 0.95, 0.975), ("mixed", 0.85, 0.9)]
 )
