@@ -32,7 +32,7 @@ def search() -> Response:
 @blueprint.get("/api/suggest")
 @allow(Who.SEARCHERS, cost=0.1)  # one for each key pressed
 def suggest() -> Response:
-    """Complete a query, in the OpenSearch suggestions format."""
+    """Complete a query. The reply is what was typed, then the list of completions."""
     typed = parse(request.args, Typed).q
     return json_reply((typed, backend().searcher.complete(typed, reader())), SUGGESTIONS_TYPE)
 
@@ -41,4 +41,5 @@ def suggest() -> Response:
 @allow(Who.ANYONE, cost=0)
 def health() -> Response:
     """Answers once the node can search."""
+    backend().searcher.count(reader())
     return json_reply(Healthy())

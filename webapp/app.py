@@ -67,7 +67,7 @@ def create_app(backend: Backend, rate_limit: RateLimit) -> Flask:
     templating.install(app)
     for blueprint in BLUEPRINTS:
         app.register_blueprint(blueprint)
-    app.wsgi_app = Mounted(app.wsgi_app, backend.web.url)  # type: ignore[method-assign]
+    app.wsgi_app = Mounted(app.wsgi_app, backend.web.url)  # type: ignore[assignment]
     return app
 
 

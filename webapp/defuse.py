@@ -44,6 +44,7 @@ def defused_html(source: str, url: str, find: Finder) -> Markup:
         clean_content_tags=_DROPPED_WHOLE,
         attributes=_ATTRIBUTES,
         attribute_filter=partial(_resolved, _live_link(url, base) or url),
+        set_tag_attribute_values={"table": {"tabindex": "0"}},  # wide ones scroll by keyboard
         link_rel="noreferrer nofollow",
     )
     parts = _CLEAN_TAG.split(clean)

@@ -42,7 +42,7 @@ class _Operation(NamedTuple):
 _OPERATIONS = {
     "/api/search": _Operation("search", api.search.__doc__, Asked, SearchReply),
     "/api/suggest": _Operation(
-        "suggest", api.suggest.__doc__, api.Typed, tuple[str, list[str]], api.SUGGESTIONS_TYPE
+        "suggest", api.suggest.__doc__, api.Typed, list[str | list[str]], api.SUGGESTIONS_TYPE
     ),
     "/yacysearch.json": _Operation("yacy", yacy.search.__doc__, yacy.YacyQuestion, yacy.YacyAnswer),
     "/healthz": _Operation("health", api.health.__doc__, msgspec.Struct, api.Healthy),

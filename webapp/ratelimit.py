@@ -39,7 +39,7 @@ class RateLimit:
             fcntl.lockf(self._processes, fcntl.LOCK_EX)
             try:
                 now = time.monotonic()
-                owed = max(self._full_at[slot] - now, 0) + cost * _MINUTE / self._per_minute
+                owed = max(self._full_at[slot] - now, 0) + _MINUTE * min(cost / self._per_minute, 1)
                 if owed <= _MINUTE:
                     self._full_at[slot] = now + owed
                 return max(owed - _MINUTE, 0)

@@ -7,12 +7,10 @@ from webapp import wording
 from webapp.access import Who, allow, is_owner, reader
 from webapp.asking import Asked, parse
 from webapp.backend import backend
-from webapp.console.sites import crawler_is_running, newest_sites
+from webapp.console.progress import Progress, watched_progress
 from webapp.replies import json_reply
 
 blueprint = Blueprint("search", __name__)
-
-_SITES_WATCHED = 4
 
 
 @blueprint.get("/")
@@ -32,13 +30,9 @@ def page() -> str:
 
 
 def _front_page(has_peers: bool) -> str:
+    progress = watched_progress() if is_owner() else Progress()
     pages = backend().searcher.count(reader())
-    newest = newest_sites(slice(0, _SITES_WATCHED))[0] if is_owner() else []
-    sites = [site for site in newest if not pages or site.state in ("starting", "crawling")]
-    crawling = bool(sites) and crawler_is_running()
-    return render_template(
-        "home.html", pages=pages, sites=sites, crawling=crawling, has_peers=has_peers
-    )
+    return render_template("home.html", pages=pages, progress=progress, has_peers=has_peers)
 
 
 @blueprint.get("/from-peers")

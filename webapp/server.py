@@ -6,14 +6,17 @@ import os
 import re
 import socket
 import struct
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 from wsgiref.types import WSGIApplication
 
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from mycel.audience import Audience
+from mycel.errors import MycelError
 from mycel.node import Node
+from mycel.search.results import Request
 from webapp.app import create_app
 from webapp.backend import THREADS, Backend
 from webapp.listener import listen
@@ -43,7 +46,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         self._node = node
         self._listener = listener
         self._rate_limit = rate_limit
-        self._backend: Backend | None = None
+        self._opened = ExitStack()
         super().__init__()
 
     def load_config(self) -> None:
@@ -59,15 +62,17 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "forwarded_allow_ips": "",  # proxy.py decides what to believe
             "control_socket_disable": True,
             "logger_class": _DiscreetLogger,
-            "worker_exit": lambda _arbiter, _worker: self._backend and self._backend.close(),
+            "worker_exit": lambda _arbiter, _worker: self._opened.close(),
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
 
     def load(self) -> WSGIApplication:
         """Runs in each worker after the fork, which an open index would not survive."""
-        self._backend = Backend(self._node)
-        return counted(shedding(create_app(self._backend, self._rate_limit)), waited)
+        backend = self._opened.enter_context(closing(Backend(self._node)))
+        with suppress(MycelError):  # each request will report it
+            backend.search(Request("load what the first search needs", Audience.VISITORS))
+        return counted(shedding(create_app(backend, self._rate_limit)), waited)
 
 
 class _DiscreetLogger(Logger):  # type: ignore[misc]

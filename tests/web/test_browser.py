@@ -30,6 +30,7 @@ PAGES = [
     f"/console/why?url={corpus.LOCKS}",
     "/console/rules",
     "/console/peers",
+    "/console/extension",
 ]
 
 

@@ -110,7 +110,7 @@ def test_no_markup_can_make_a_copy_do_anything(source):
     tree = LexborHTMLParser(defused_html(source, corpus.LOCKS, finder("word|<")))
     for element in tree.css("head *, body *"):
         assert element.tag in ("a", "p", "img", "mark", "table", "tbody", "tr", "td", "br")
-        assert set(element.attrs) <= {"href", "rel", "alt", "id"}
+        assert set(element.attrs) <= {"href", "rel", "alt", "id", "tabindex"}
         assert (element.attrs.get("href") or "https://").startswith(("https://", "http://"))
     as_text = LexborHTMLParser(defused_text(source, finder("word|<")))
     assert as_text.css_first(".plain").text() == source

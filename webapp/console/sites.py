@@ -1,68 +1,17 @@
-"""The sites to crawl, and how far each has come."""
-
-from typing import TYPE_CHECKING, NamedTuple
+"""Adding, pausing and removing the sites to crawl."""
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from mycel.errors import MycelError
-from mycel.text.urls import host_of
 from webapp.asking import parse
 from webapp.backend import backend
 from webapp.console.forms import Listing, done, field
-
-if TYPE_CHECKING:
-    from mycel.frontier.report import HostReport
-    from mycel.frontier.seeds import Seed
+from webapp.console.progress import crawler_is_running, newest_sites
 
 blueprint = Blueprint("sites", __name__, url_prefix="/sites")
 
 _SETTINGS = ("scope", "delay", "max_pages", "audience")
-
-
-class Site(NamedTuple):
-    seed: "Seed"
-    host: "HostReport | None"
-    problem: str | None  # why it has given no page
-
-    @property
-    def state(self) -> str:
-        if self.seed.paused:
-            return "paused"
-        if self.problem:
-            return "no pages"
-        if not self.host or not self.host.fetched:
-            return "starting"
-        if self.host.waiting_until:
-            return "waiting"
-        if self.host.queued and self.host.fetched >= self.host.budget:
-            return "at its limit"
-        return "crawling" if self.host.queued else "up to date"
-
-
-def newest_sites(rows: slice) -> tuple[list[Site], bool]:
-    """Some of the seeds, the last added first, and whether more follow."""
-    from mycel.frontier.report import host_reports
-    from mycel.frontier.seeds import list_seeds
-    from mycel.frontier.why import why_nothing_from
-
-    store = backend().store
-    every = list_seeds(store.node)[::-1]
-    seeds = every[rows]
-    names = [host_of(seed.addresses[-1]) for seed in seeds]
-    hosts = {host.name: host for host in host_reports(store, names)}
-    problems = why_nothing_from(store, seeds)
-    sites = [
-        Site(seed, hosts.get(name), problems.get(seed.url))
-        for seed, name in zip(seeds, names, strict=True)
-    ]
-    return sites, len(every) > rows.stop
-
-
-def crawler_is_running() -> bool:
-    from mycel.monitoring.presence import running
-
-    return any(process.service == "crawler" for process in running(backend().node))
 
 
 @blueprint.get("")
