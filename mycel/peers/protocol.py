@@ -1,5 +1,6 @@
 """The messages between peers, as docs/protocols.md specifies them."""
 
+from datetime import date
 from enum import StrEnum
 from typing import Annotated
 
@@ -151,7 +152,9 @@ REQUESTS = {QUERY: Ping | Search | Prove, SYNC: List | Fetch, RELAY: Connect | I
 def _as_result(raw: Raw) -> Result | None:
     try:
         hit: Hit = framing.decode(bytes(raw), Hit)
-    except framing.BadMessage:
+        if hit.date:
+            date.fromisoformat(hit.date)  # the pattern lets 31 February through
+    except (framing.BadMessage, ValueError):
         return None
     if (url := normalize(hit.url)) is None:
         return None
