@@ -1,6 +1,7 @@
 """`mycel up`, `serve` and `service`: the node as long-running processes."""
 
 import logging
+import time
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +12,8 @@ from mycel.errors import MycelError
 
 if TYPE_CHECKING:
     from mycel.node import Node
+
+_HANDOVER_SECONDS = 7
 
 _port_option = click.option(
     "--port", type=click.IntRange(1, 65535), metavar="N", help="Listen here, not on `web.port`."
@@ -77,11 +80,20 @@ def _say(node: "Node", message: str) -> None:
 
 
 def _free_port(node: "Node", port: int | None) -> int:
+    """The web app of a supervisor that was just killed is given a moment to let go of it."""
+    from mycel.monitoring.presence import running
     from webapp.listener import listen
 
-    port = port or node.config.web.port
-    listen(node.config.web.bind, port).close()
-    return port
+    port, deadline = port or node.config.web.port, time.monotonic() + _HANDOVER_SECONDS
+    while True:
+        may_be_ours = any(each.service == "web" for each in running(node))
+        try:
+            listen(node.config.web.bind, port).close()
+            return port
+        except MycelError:
+            if not may_be_ours or time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
 
 
 def _supervise(node: "Node", port: int, *, crawl: bool) -> None:
