@@ -14,6 +14,8 @@ from mycel.text.media import kind_of
 
 def meets_operators(query: Query, url: str, title: str, language: str, day: str) -> bool:
     """Whether nothing that is known of the page contradicts the query."""
+    if all(c.kind is Kind.WORDS and not c.negated for group in query for c in group):
+        return True
     page_tags = set(tags.tags_of(url, kind_of("", url) or Media.HTML, language, list(Audience)))
     try:
         ordinal = date.fromisoformat(day).toordinal()

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True):
     by_date: bool = False
     explain: bool = False
     correct: bool = True  # search for the corrected spelling when nothing matches as typed
+    suggest: bool = True  # look for a better spelling at all
 
 
 class Result(Struct):

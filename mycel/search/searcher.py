@@ -141,7 +141,7 @@ class Searcher:
 
     def _answer(self, request: Request, lexicon: Lexicon) -> Results:
         typed = request.query
-        suggestion = spelling.suggest(typed, parse(typed), lexicon)
+        suggestion = spelling.suggest(typed, parse(typed), lexicon) if request.suggest else None
         attempts = [(typed, False)]
         if suggestion and request.correct:
             attempts.append((suggestion, False))
