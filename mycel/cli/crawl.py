@@ -93,6 +93,6 @@ def _explain(node: "Node", wanted: list["Seed"], ending: "Ending") -> None:
     if wanted and len(barren) == len(wanted) and ending.failures and not ending.pages:
         raise MycelError("No seed gave a page.")
     if queued:
-        tell(f"{queued:,} URLs are still queued.")
+        tell(f"{queued:,} URLs are still queued. `mycel crawl` or `mycel up` goes on with them.")
     elif not (ending.pages or notes or ending.failures):
         tell("Nothing was due. `--refresh` checks every page now.")

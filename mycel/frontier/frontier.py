@@ -1,5 +1,6 @@
 """The frontier as a scheduler sees it: hand out a job, take back a visit."""
 
+import logging
 import time
 
 from mycel.frontier import planting
@@ -10,11 +11,14 @@ from mycel.frontier.fetch.robots import origin_of
 from mycel.frontier.jobs import Job
 from mycel.frontier.plan import Plan, Planner
 from mycel.frontier.queues import Queue, Queues
+from mycel.frontier.seeds import Scope
 from mycel.frontier.verdicts import Verdicts
 from mycel.frontier.writer import Writer
 from mycel.store.capture import Source
 from mycel.store.records import DamagedRecord
 from mycel.store.store import Store
+
+log = logging.getLogger(__name__)
 
 ROBOTS_MARGIN = 60.0  # read robots.txt anew a little early, so it cannot expire in mid-job
 _LONGEST_OFFLINE_STRETCH = 0.05
@@ -63,6 +67,12 @@ class Frontier:
         plan, before = self._planner.plan, self._planted
         if plan is before:
             return
+        if not plan.config.contact.strip() and any(
+            s.scope is Scope.WEB for s in plan.active.values()
+        ):
+            log.warning(
+                "Seeds with the web scope stay on their own hosts until crawl.contact is set."
+            )
         if before is None:
             planting.plant(self._store.catalog, plan, plan.named_hosts)
             if plan.run.refresh:

@@ -99,9 +99,8 @@ class Plan:
     def web_seed(self, host: str, via: str | None) -> Seed | None:
         """The seed that lets the crawl wander onto a host that has none of its own."""
         seed = self.active.get(via or "")
-        if seed and seed.scope is Scope.WEB and not self._areas.get(host):
-            return seed
-        return None
+        wanders = seed and seed.scope is Scope.WEB and self.config.contact.strip()
+        return seed if wanders and not self._areas.get(host) else None
 
     def seeds_of(self, host: str, via: str | None) -> list[Seed]:
         wandering = self.web_seed(host, via)

@@ -126,7 +126,13 @@ def _note_activity(
     errors = sum(
         capture.status >= 400 and not capture.url.endswith("/robots.txt") for capture in crawled
     )
-    amounts = {"crawled": len(crawled), "errors": errors, "growth": growth}
+    add_activity(catalog, connection, crawled=len(crawled), errors=errors, growth=growth)
+
+
+def add_activity(
+    catalog: Catalog, connection: Connection, *, crawled: int, errors: int, growth: int = 0
+) -> None:
+    amounts = {"crawled": crawled, "errors": errors, "growth": growth}
     if any(amounts.values()):
         insert = catalog.insert(activity)
         totals = {name: activity.c[name] + insert.excluded[name] for name in amounts}

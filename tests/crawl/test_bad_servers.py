@@ -5,11 +5,13 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import func, select
 
 from mycel.audience import Audience
 from mycel.frontier.fetch.lenient import mend_head
 from mycel.frontier.why import why
 from mycel.store import records
+from mycel.store.schema import activity
 from tests.crawl.sites import crawl, html, in_turn, redirect, reply, stored
 from tests.support import configured
 
@@ -138,7 +140,7 @@ def test_redirects_end_at_a_loop_or_after_five(node, store, serve):
     assert "after 5 redirects" in reasons(store, f"{site.url}/six5")
 
 
-def test_passing_errors_are_retried_and_lasting_ones_given_up(node, serve):
+def test_passing_errors_are_retried_and_lasting_ones_given_up(node, store, serve):
     site = serve(
         {"/": html("/a", "/b", "/c"), "/a": in_turn(None, reply(status=502), html()), "/b": None},
         lambda hit: reply(status=500 if hit.path == "/c" else 404),
@@ -146,6 +148,8 @@ def test_passing_errors_are_retried_and_lasting_ones_given_up(node, serve):
     crawl(node, site.url)
     assert stored(node, site) == {"/", "/a"}
     assert sorted(site.paths) == ["/"] + ["/a"] * 3 + ["/b"] * 3 + ["/c"] * 3
+    with store.catalog.read() as connection:
+        assert connection.scalar(select(func.sum(activity.c.errors))) == 8
 
 
 @pytest.mark.parametrize(

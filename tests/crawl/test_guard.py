@@ -11,6 +11,7 @@ from mycel.frontier.fetch import guard
 from mycel.frontier.fetch.access import Access
 from mycel.frontier.fetch.guard import Guard, Zone, zone_of
 from mycel.frontier.once import fetch_once
+from mycel.frontier.plan import Planner, Run
 from mycel.frontier.planting import suggest
 from mycel.frontier.why import why
 from tests.crawl.sites import crawl, html, redirect, reply, stored
@@ -92,6 +93,9 @@ def test_allowed_networks_open_to_the_web_scope_but_not_to_peers(tmp_path, serve
 def test_the_web_scope_needs_a_contact(node):
     with pytest.raises(MycelError, match=r"crawl\.contact"):
         seeds.add(node, ["example.org"], scope="web")
+    (seed,) = seeds.add(configured(node.path, 'crawl.contact = "me"'), ["example.org"], scope="web")
+    without_contact = Planner(configured(node.path, ""), Run()).plan
+    assert without_contact.seed_for("https://example.com/", seed.url) is None
 
 
 def test_a_suggested_page_is_fetched_alone_and_only_if_public(node, store, serve, monkeypatch):

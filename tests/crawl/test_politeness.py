@@ -1,15 +1,21 @@
 import subprocess
+import sys
 import time
+from collections import Counter
 from email.utils import formatdate
 
 import pytest
+from sqlalchemy import select
 
+from benchmarks.crawl import ROOT
+from benchmarks.harness import running
 from mycel.errors import MycelError
 from mycel.frontier import seeds
 from mycel.frontier.once import fetch_once
 from mycel.frontier.plan import Planner, Run
 from mycel.frontier.report import host_reports, reset_backoff
 from mycel.frontier.why import why
+from mycel.store.frontier_schema import crawl_hosts
 from tests.crawl.sites import crawl, html, in_turn, redirect, reply, stored
 from tests.support import MYCEL, configured, eventually
 
@@ -150,3 +156,23 @@ def test_a_single_fetch_takes_its_turn_beside_a_running_crawl(node, serve):
         finally:
             crawling.terminate()
     assert min(site.gaps) >= 0.1
+
+
+def test_crawlers_share_hosts_and_the_service_gives_way_to_a_command(node, store, serve):
+    sites = [serve({}, lambda hit: html(f"/page{time.time_ns()}")) for _ in range(4)]
+    seeds.add(node, [site.url for site in sites], delay=0.05)
+    service = [sys.executable, "-m", "scrapy", "crawl", "web", "-a", "forever=1", "--nolog"]
+
+    def shares():
+        with store.catalog.read() as connection:
+            holders = connection.scalars(select(crawl_hosts.c.holder)).all()
+        return list(Counter(filter(None, holders)).values())
+
+    with running(service, cwd=ROOT):
+        eventually(lambda: shares() == [4])
+        with running(service, cwd=ROOT):
+            eventually(lambda: shares() == [2, 2])
+        eventually(lambda: shares() == [4])
+        assert crawl(node, sites[0].url, delay=None, max_pages=5).pages == 5
+    assert min(gap for site in sites for gap in site.gaps) >= 0.05
+    assert all(len(site.paths) == len(set(site.paths)) for site in sites)

@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, select
 from mycel.frontier.fetch.access import Access, Proxy
 from mycel.frontier.fetch.client import Ask, Client, FetchError, Reply, Trouble
 from mycel.frontier.fetch.gate import Gate
-from mycel.frontier.fetch.hosts import BREAKING_STRAIN, Host
+from mycel.frontier.fetch.hosts import BREAKING_STRAIN, PATIENCE, Host
 from mycel.frontier.fetch.robots import (
     CACHE_SECONDS,
     LARGEST_ROBOTS_FILE,
@@ -155,7 +155,11 @@ class Fetcher:
             try:
                 if hop:
                     self._refuse_early(ask.url)
-                capture = (await self._send(ask, judge_status=False)).capture
+                # Two crawlers could each hold the host that the other is redirected to.
+                async with asyncio.timeout(PATIENCE if hop else None):
+                    capture = (await self._send(ask, judge_status=False)).capture
+            except TimeoutError:
+                raise FetchError(Trouble.KEPT_OUT, "robots.txt leads to a busy host") from None
             except FetchError as error:
                 if not hop and error.trouble not in (Trouble.BROKEN, Trouble.EXCESSIVE):
                     raise

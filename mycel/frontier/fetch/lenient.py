@@ -79,4 +79,5 @@ class _MendingProtocol(ResponseHandler):
 class LenientConnector(aiohttp.TCPConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._factory = partial[ResponseHandler](_MendingProtocol, loop=asyncio.get_running_loop())
+        loop = asyncio.get_running_loop()
+        self._factory = partial(_MendingProtocol, loop=loop)  # type: ignore[assignment]
