@@ -1,7 +1,8 @@
 """The engine for small nodes.
 
-Whoosh keeps the postings. Its own matchers are slow, and wrong for some nested queries, so a match
-is evaluated here over arrays with one cell an entry.
+Whoosh keeps the postings, in segments that it commits and merges. Inverting text token by token
+is most of its indexing time, so sorted postings go straight to its codec. Its matchers are slow,
+and wrong for some nested queries, so a match is evaluated here over arrays with one cell an entry.
 """
 
 import os
@@ -9,6 +10,7 @@ import shutil
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +29,17 @@ from mycel.index.engine import (
     Phrase,
     Term,
 )
+from mycel.index.postings import POSITION_TYPE, Inverter
 from mycel.userfiles import sync_folder
 
 with warnings.catch_warnings(action="ignore"):  # its source has escapes that Python now warns of
-    from whoosh import analysis, columns, fields, formats, index, reading
+    from whoosh import columns, fields, formats, index, reading
     from whoosh.codec.whoosh3 import W3Codec
 
 # One fixed-size record an entry, so that a reader loads them all without a Python loop.
 _FACTS = np.dtype([("id", "<i8"), ("day", "<i8"), *((field.value, "<u4") for field in Field)])
 _WRITER_MEMORY_MB = 48
+_MOST_SEGMENTS = 10
 
 Matched = NDArray[np.bool_]
 Scores = NDArray[np.float64] | float
@@ -44,8 +48,8 @@ Scores = NDArray[np.float64] | float
 def _schema() -> Any:
     schema = fields.Schema(facts=fields.COLUMN(columns.FixedBytesColumn(_FACTS.itemsize)))
     for field in Field:
-        postings = formats.Positions() if field in WITH_POSITIONS else formats.Frequency()
-        schema.add(field.value, fields.FieldType(postings, analysis.RegexTokenizer("[^ ]+")))
+        postings = formats.Format() if field in WITH_POSITIONS else formats.Existence()
+        schema.add(field.value, fields.FieldType(postings, analyzer=None))
     return schema
 
 
@@ -65,30 +69,44 @@ class WhooshWriter:
             shutil.rmtree(leftover)
         exists = index.exists_in(str(folder))
         self._index = index.open_dir(str(folder)) if exists else index.create_in(folder, _schema())
-        self._writer: Any = None
-
-    def _open(self) -> Any:
-        if self._writer is None:
-            codec = W3Codec(blocklimit=1024, compression=1)
-            self._writer = self._index.writer(limitmb=_WRITER_MEMORY_MB, codec=codec)
-        return self._writer
+        self._deleted: list[int] = []
+        self._added: list[tuple[int, int]] = []
+        self._inverters = {field: Inverter() for field in Field}
 
     def delete(self, ids: Sequence[int]) -> None:
-        with self._index.reader() as reader:
-            committed = _facts([segment for segment, _ in _segments(reader)])["id"]
-        for number in np.flatnonzero(np.isin(committed, ids)).tolist():
-            self._open().delete_document(number)
+        self._deleted += ids
 
     def add(self, entry: Entry) -> None:
-        lengths = (len(entry.fields.get(field, "").split()) for field in Field)
-        facts = np.array((entry.id, entry.day, *lengths), _FACTS).tobytes()
-        self._open().add_document(facts=facts, **{f.value: t for f, t in entry.fields.items()})
+        self._added.append((entry.id, entry.day))
+        for field, inverter in self._inverters.items():
+            inverter.add(entry.fields.get(field, ""))
 
     def commit(self) -> None:
-        if self._writer is None:
+        if not (self._added or self._deleted):
             return
-        writer, self._writer = self._writer, None
-        writer.commit(mergetype=_merge_peers)
+        with self._writing() as writer:
+            with self._index.reader() as reader:
+                committed = _facts([segment for segment, _ in _segments(reader)])["id"]
+            for number in np.flatnonzero(np.isin(committed, self._deleted)).tolist():
+                writer.delete_document(number)
+            lengths = (self._inverters[field].lengths for field in Field)
+            for (entry_id, day), *counts in zip(self._added, *lengths, strict=True):
+                writer.add_document(facts=np.array((entry_id, day, *counts), _FACTS).tobytes())
+            for field in sorted(Field):
+                _write_field(writer, field, self._inverters[field])
+        self.close()
+        with self._index.reader() as reader:
+            is_scattered = len(_segments(reader)) >= _MOST_SEGMENTS
+        if is_scattered:
+            with self._writing() as writer:
+                writer.mergetype = _merge_smallest
+
+    @contextmanager
+    def _writing(self) -> Iterator[Any]:
+        codec = W3Codec(blocklimit=1024, compression=0)
+        with self._index.writer(limitmb=_WRITER_MEMORY_MB, codec=codec) as writer:
+            writer.mergetype = lambda _, segments: [s for s in segments if s.doc_count()]
+            yield writer
         for path in self._folder.iterdir():  # Whoosh never syncs
             if path.is_file():
                 with path.open("rb") as file:
@@ -96,20 +114,33 @@ class WhooshWriter:
         sync_folder(self._folder)
 
     def close(self) -> None:
-        if self._writer is not None:
-            self._writer.cancel()
+        self._deleted, self._added = [], []
+        self._inverters = {field: Inverter() for field in Field}
 
 
-def _merge_peers(writer: Any, segments: list[Any]) -> list[Any]:
-    """Merging costs as much as indexing, so wait for eight segments, and take the small ones."""
-    kept = sorted((s for s in segments if s.doc_count()), key=lambda s: -s.doc_count())
-    if len(kept) >= 8:
-        merged = 0
-        while kept and (len(kept) > 4 or kept[-1].doc_count() <= merged):
-            segment = kept.pop()
-            merged += segment.doc_count()
-            with reading.SegmentReader(writer.storage, writer.schema, segment) as reader:
-                writer.add_reader(reader)
+def _write_field(writer: Any, field: Field, inverter: Inverter) -> None:
+    if not any(inverter.lengths):
+        return
+    codec = writer.fieldwriter
+    codec.start_field(field.value, writer.schema[field.value])
+    for term, postings in inverter.postings(with_positions=field in WITH_POSITIONS):
+        codec.start_term(term)
+        for entry, frequency, positions in postings:
+            codec.add(entry, frequency, positions, 0)
+        codec.finish_term()
+    codec.finish_field()
+
+
+def _merge_smallest(writer: Any, segments: list[Any]) -> list[Any]:
+    """Merging costs more than indexing, so a large segment waits until the rest are its size."""
+    kept, merged = sorted(segments, key=lambda segment: -segment.doc_count()), 0
+    while kept and (
+        not merged or len(kept) >= _MOST_SEGMENTS - 2 or kept[-1].doc_count() <= merged
+    ):
+        segment = kept.pop()
+        merged += segment.doc_count()
+        with reading.SegmentReader(writer.storage, writer.schema, segment) as reader:
+            writer.add_reader(reader)
     return kept
 
 
@@ -201,7 +232,9 @@ class WhooshReader:
             earlier, starts = starts, {}
             for number, at in self._postings(phrase.field, term):
                 if number in earlier if step else within[number]:
-                    found = {position - place for position in at.value_as("positions")}
+                    found = set(
+                        (np.frombuffer(at.value(), POSITION_TYPE) - np.int64(place)).tolist()
+                    )
                     if found := found & earlier[number] if step else found:
                         starts[number] = found
             if not starts:
