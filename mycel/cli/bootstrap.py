@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _DEFAULT_TOP = 1000
 _DRY_RUN_INDEX_BYTES = 100e6  # a dry run selects exactly, if that costs no more than this
 _TYPICAL_RECORD_BYTES = 30_000
-_DISK_PER_RECORD_BYTE = 2.0  # shards, catalog and index together
+_DISK_PER_RECORD_BYTE = 4.5  # shards, catalog and index together, as on the docweb
 
 
 def _crawl_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> str:
@@ -93,7 +93,7 @@ def bootstrap_command(
     codes = {three_letter_code(code) for typed in language for code in typed.split(",")}
     wish = Wish(top or _DEFAULT_TOP, hosts, tuple(sorted(codes)), pages_per_host, crawl, via)
     with Store(node) as store, closing(Bootstrap(store, wish)) as job:
-        tell(f"Looking for {len(job.hosts):,} hosts in {job.crawl}.")
+        tell(f"Hosts to look for in {job.crawl}: {len(job.hosts):,}.")
         with progress("Index files") as report:
             groups = job.locate(report)
         index_bytes = sum(group.size for group in groups)
@@ -129,7 +129,11 @@ def _fetch(node: "Node", job: "Bootstrap", *, keep_fresh: bool, dry_run: bool) -
         _print_estimate(node, "", remaining.pages, remaining.bytes)
         return
     try:
-        with indexing(node, expected_pages=remaining.selected), progress("Pages") as report:
+        with (
+            progress("Indexing") as indexed,
+            indexing(node, remaining.selected, indexed),
+            progress("Pages") as report,
+        ):
             job.fetch(tally, lambda done: report(done, remaining.pages))
     finally:
         print_tally(tally, "Imported")

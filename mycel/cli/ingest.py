@@ -60,7 +60,8 @@ def ingest_command(
         with ExitStack() as stack:
             if not dry_run:
                 extractor = stack.enter_context(cluster(node, dask))
-                stack.enter_context(indexing(node, expected_pages(files), extractor=extractor))
+                indexed = stack.enter_context(progress("Indexing"))
+                stack.enter_context(indexing(node, expected_pages(files), indexed, extractor))
             with Store(node) as store, progress("Megabytes read") as report:
                 job = Import(store, summary, tell, audience, dry_run)
                 job.run(files, lambda done: report(done // 10**6, megabytes or None))
