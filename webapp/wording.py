@@ -54,7 +54,7 @@ def verdict(name: str) -> str:
 
 def commands(message: str) -> Markup:
     """A message that was written for a terminal too, with its `backticks` set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def size(byte_count: int) -> str:

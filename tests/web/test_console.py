@@ -86,6 +86,7 @@ def test_forgetting_asks_first_and_then_erases(owner):
 
 def test_why_explains_a_page(owner):
     assert "the site answered 404" in owner.get(f"/console/why?url={corpus.GONE}").text
+    assert "<code>mycel seed add</code>" in owner.get("/console/why?url=unknown.example").text
     assert "not a web address" in owner.get("/console/why?url=mailto:a").text
 
 
