@@ -70,7 +70,9 @@ class Member:
     @contextmanager
     def serving(self) -> Iterator["subprocess.Popen[bytes]"]:
         command = [*MYCEL, "serve", "--port", self.web_port]
-        with running(command, self.env, stdout=subprocess.DEVNULL) as process:
+        with running(
+            command, self.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as process:
             eventually(lambda: answers(f"http://127.0.0.1:{self.web_port}/healthz"))
             yield process
 

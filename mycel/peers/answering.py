@@ -29,7 +29,7 @@ class Answerer:
         """Only this node's own pages: a query is never passed on."""
         with self._opening:
             searcher = self._searcher = self._searcher or Searcher(self._store.node)
-        request = Request(asked.query, Audience.PEERS, by_date=asked.by_date)
+        request = Request(asked.query, Audience.PEERS, by_date=asked.by_date, suggest=False)
         found = top_results(searcher, request, asked.limit)
         # The index may lag behind an erasure, and a result that we cannot prove counts against us.
         provable = self._provable([result.url for result in found.results])

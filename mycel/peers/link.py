@@ -15,7 +15,7 @@ from libp2p.stream_muxer.yamux.yamux import Yamux, YamuxStream
 from libp2p.utils.varint import encode_delim
 
 from mycel.peers.channel import Channel, Closed
-from mycel.peers.protocol import REQUESTS, PeerError
+from mycel.peers.protocol import QUERY, REQUESTS, PeerError
 from mycel.peers.wire import Wire
 
 MAX_STREAMS = 100
@@ -26,6 +26,10 @@ _PROTOCOLS = Multiselect(dict.fromkeys(map(TProtocol, REQUESTS)))
 
 
 class Muxer(Yamux):
+    async def _write_frame(self, data: bytes) -> None:
+        """A write to a `Wire` never waits, so it needs no lock."""
+        await self.secured_conn.write(data)
+
     async def _read_data_body(self, length: int) -> bytes:
         """Yamux itself buffers whatever a peer sends past its window."""
         if sum(map(len, self.stream_buffers.values())) > _MAX_UNREAD_BYTES:
@@ -87,12 +91,23 @@ class Link:
         self._wire = wire
         self._muxer = muxer
         self._life = trio.CancelScope()
+        self._spare: list[Channel] = []
 
     @asynccontextmanager
     async def channel(self, protocol: str) -> AsyncIterator[Channel]:
-        channel = await self.open(protocol)
-        async with channel.stream:
+        """A stream for whole exchanges. Opening one costs more than a query, so one is kept."""
+        channel = (
+            self._spare.pop() if protocol == QUERY and self._spare else await self.open(protocol)
+        )
+        try:
             yield channel
+        except BaseException:
+            await channel.stream.aclose()
+            raise
+        if protocol == QUERY and not self._spare:
+            self._spare.append(channel)  # the heartbeat keeps it from going idle
+        else:
+            await channel.stream.aclose()
 
     async def open(self, protocol: str) -> Channel:
         """A new stream. The first request follows the protocol's name without a round trip."""

@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 200  # for each peer; past it, the oldest stay unchecked until shown again
 _REMEMBERED = 5000
-_PAUSE_SECONDS = 0.04
+_PAUSE_SECONDS = 0.04  # before each proof, which keeps us inside the peer's rate limit
+_BUSY_PAUSE_SECONDS = 0.5  # more, while searches follow each other closely
 _FETCH_SECONDS = 30
 _CHECK_SECONDS = 120
 _KNOWN = {
@@ -41,6 +42,7 @@ class Prover:
         self._tasks = tasks
         self._verdicts = Verdicts(node)
         self._one_worker = trio.CapacityLimiter(1)
+        self._searches = 0
         self._shown: OrderedDict[str, Claim] = OrderedDict()
         self._waiting: dict[str, deque[Claim]] = {}  # by peer, while a task works through them
 
@@ -49,6 +51,7 @@ class Prover:
         return not self._waiting
 
     def note_shown(self, claims: Iterable[Claim]) -> None:
+        self._searches += 1
         for claim in claims:
             self._shown[claim.id] = claim
             self._shown.move_to_end(claim.id)
@@ -101,7 +104,10 @@ class Prover:
     async def _fetch(self, contact: Contact | None, claim: Claim) -> bytes:
         if contact is None:
             raise PeerError("it is no longer a peer")
-        await trio.sleep(_PAUSE_SECONDS)  # keeps us inside the peer's rate limit
+        searches = self._searches
+        await trio.sleep(_PAUSE_SECONDS)
+        if self._searches != searches:
+            await trio.sleep(_BUSY_PAUSE_SECONDS)
         with trio.move_on_after(_FETCH_SECONDS):
             async with (await contact.link()).channel(QUERY) as channel:
                 return await channel.ask_data(Prove(claim.url, claim.digest), MAX_RECORD_BYTES)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from libp2p.crypto.ed25519 import create_new_key_pair
 from libp2p.peer.id import ID
@@ -108,3 +111,11 @@ def test_the_list_has_a_limit(node):
     (node.path / "peers.txt").write_text("\n".join(ids))
     with pytest.raises(MycelError, match="at most"):
         Roster(node).add(f"/p2p/{peer_id_of(bytes(range(32)))}")
+
+
+def test_a_missing_extra_is_named(node):
+    without = "import sys; sys.modules['libp2p'] = None; from mycel.cli.main import main; main()"
+    command = [sys.executable, "-c", without, "peers", "add", f"/p2p/{peer_id_of(bytes(32))}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, Roster(node).peers()) == (1, [])
+    assert "pip install" in done.stderr and "[peers]" in done.stderr
