@@ -200,7 +200,8 @@ def sync_command(node: "Node", peers: tuple[str, ...]) -> None:
     with reach(node) as client, progress("Bytes copied") as report:
         reports = client.sync(chosen, report)
     for synced in reports:
-        click.echo(plain(f"{synced.name}: {synced.shards} new shards, {synced.size / 1e6:.1f} MB"))
+        shards = f"{synced.shards} new shard" + "s" * (synced.shards != 1)
+        click.echo(plain(f"{synced.name}: {shards}, {synced.size / 1e6:.1f} MB"))
         for problem in synced.problems:
             tell(f"{synced.name}: {problem.rstrip('.')}.")
     with progress("Indexing") as report:
