@@ -59,7 +59,8 @@ class Space:
             self._used, self._measured = folder_bytes(self._node.path), time.monotonic()
         if self._used + size > limits.quota:
             raise StorageFull(
-                f"The node has reached its disk quota of {limits.quota.human_readable(decimal=True)}. "
+                f"The node has reached its disk quota of "
+                f"{limits.quota.human_readable(decimal=True)}. "
                 "Raise storage.quota, or run `mycel prune`."
             )
         self._used += size
