@@ -62,10 +62,8 @@ class Asked(Struct, frozen=True, omit_defaults=True):
 
 
 def parse(parameters: Mapping[str, str], shape: type[T]) -> T:
-    """An empty parameter counts as absent, as a form's empty field does."""
-    given = {name: value for name, value in parameters.items() if value}
     try:
-        return msgspec.convert(given, shape, strict=False)
+        return msgspec.convert(dict(parameters.items()), shape, strict=False)
     except msgspec.ValidationError as error:
         problem, _, name = str(error).partition(" - at `$.")
         where = f"The parameter `{name}" if name else "A parameter"

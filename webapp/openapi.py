@@ -17,9 +17,8 @@ blueprint = Blueprint("openapi", __name__)
 
 _REFERENCE = "#/components/schemas/{name}"
 _REFUSALS = {
-    "400": "A parameter is wrong, or the node does not answer to this host name.",
+    "400": "A parameter is wrong, the address is too long, or the host name is not the node's.",
     "401": "The node is private, and the request lacks the owner's token.",
-    "414": "The address is longer than 8,190 bytes.",
     "429": "The visitor is over the rate limit. `Retry-After` says how long to wait.",
     "503": "The node is overloaded, or has a fault.",
 }

@@ -16,7 +16,7 @@ LONGEST_QUEUE_SECONDS = 1.0
 _NEVER_SHED = ("/healthz", "/livez")
 _BUSY = b'{"error": "The node is busy. Try again in a moment."}'
 _TOO_LONG = (
-    b"HTTP/1.1 414 URI Too Long\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
+    b"HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
     b'{"error": "The address is too long. Shorten the query."}'
 )
 _current = threading.local()

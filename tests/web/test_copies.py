@@ -63,7 +63,7 @@ def test_noarchive_withholds_every_copy_even_from_the_owner(owner):
     assert "Stored copy" not in owner.get("/?q=bashful").text
     with Store(owner.node) as store:
         dates = [stored.date for stored in store.history(corpus.SHY)]
-    assert {copy_of(owner, corpus.SHY, at=at).status_code for at in ["", *dates]} == {404}
+    assert {copy_of(owner, corpus.SHY, at=at).status_code for at in [None, *dates]} == {404}
 
 
 def test_a_blocked_page_has_no_copy(owner):

@@ -22,12 +22,8 @@ def server(library):
 
 
 def test_schemathesis_finds_no_reply_that_breaks_the_description(server, tmp_path):
-    checks = (
-        "not_a_server_error,status_code_conformance,content_type_conformance,"
-        "response_headers_conformance,response_schema_conformance,positive_data_acceptance"
-    )
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/api/openapi.json"]
-    options = ["--checks", checks, "--max-examples", "60", "--seed", "1"]
+    options = ["--checks", "all", "--max-examples", "60", "--seed", "1"]
     quiet = ["--suppress-health-check", "all", "--no-color"]
     done = subprocess.run(command + options + quiet, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -42,7 +38,7 @@ def test_neither_queries_nor_visitors_are_logged(server):
     with socket.create_connection(("127.0.0.1", server.port), 60, ("127.0.0.77", 0)) as raw:
         raw.sendall(b"GET /?q=embarrassing with spaces HTTP/1.1\r\n\r\n")
         assert b" 400 " in raw.recv(100)
-    assert too_long.status_code == 414 and "too long" in too_long.json()["error"]
+    assert too_long.status_code == 400 and "too long" in too_long.json()["error"]
     assert "embarrassing" not in server.log and "127.0.0.77" not in server.log
 
 

@@ -28,6 +28,7 @@ for (const select of document.querySelectorAll(".filters select")) {
 // Filters that are not set stay out of the address.
 form.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+  if (formData.get("sort") === "relevance") formData.delete("sort");
 });
 
 function closeMenus(except) {
