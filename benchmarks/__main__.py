@@ -28,13 +28,14 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=HEADLINE, help="modules of benchmarks/")
     parser.add_argument("--cache", type=Path, default=platformdirs.user_cache_path("mycel-bench"))
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep and reuse built nodes")
     arguments = parser.parse_args()
     print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}")
     missed = False
     with tempfile.TemporaryDirectory(prefix="mycel-bench-") as folder:
         for name in arguments.names:
             print(f"\n## {name}\n\n| Figure | Measured | Target |\n|---|---|---|", flush=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            with tempfile.TemporaryDirectory(dir=arguments.keep or folder) as scratch:
                 bench = Bench(arguments.cache, Path(scratch), arguments.data)
                 for figure in importlib.import_module(f"benchmarks.{name}").run(bench):
                     print(_row(figure), flush=True)

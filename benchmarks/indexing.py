@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchmarks.harness import MYCEL, Bench, Cost, Figure, measure
-from benchmarks.judged import node_on
+from benchmarks.judged import docweb_folder, node_on
 
 _ROUNDS = 3
 
 
 def ingest(bench: Bench, engine: str, *, full: bool = False) -> tuple[Cost, int]:
     """What importing a docweb into a new node costs, and how many pages it makes searchable."""
-    shutil.rmtree(bench.scratch / "node", ignore_errors=True)
-    command = [*MYCEL, "--data", node_on(engine, bench.scratch / "node").path]
+    folder = docweb_folder(bench, engine, full=full)
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [*MYCEL, "--data", node_on(engine, folder).path]
     cost = measure([*command, "ingest", *bench.warcs(full=full)])
     return cost, json.loads(measure([*command, "status", "--json"]).output)["pages_indexed"]
 

@@ -35,8 +35,12 @@ def node_on(engine: str, folder: Path) -> Node:
     return Node.open(folder)
 
 
+def docweb_folder(bench: Bench, engine: str, *, full: bool) -> Path:
+    return bench.nodes / f"{'full' if full else 'small'}-{engine}"
+
+
 def docweb_node(bench: Bench, engine: str, *, full: bool = False) -> Node:
-    node = node_on(engine, bench.nodes / f"{'full' if full else 'small'}-{engine}")
+    node = node_on(engine, docweb_folder(bench, engine, full=full))
     if not node.index_dir.exists():
         measure([*MYCEL, "--data", node.path, "ingest", *bench.warcs(full=full)])
     return node

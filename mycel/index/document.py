@@ -3,17 +3,9 @@
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
-from urllib.parse import unquote
-
-from mycel.index.tags import host_labels
-from mycel.text.analysis import Analysed, Analyser
-from mycel.text.places import path_of
-from mycel.text.urls import host_of
 
 # A body is stored in passages of about this size, so that a snippet reads only its own.
 PASSAGE_BYTES = 4000
-
-_PAGE_EXTENSIONS = (".html", ".htm", ".xhtml", ".shtml", ".php", ".asp", ".aspx", ".jsp")
 
 
 class Zone(IntEnum):
@@ -77,16 +69,3 @@ def page_id_of(document: int) -> int:
 
 def audience_of(document: int) -> int:
     return document % 4
-
-
-def analyse_address(analyser: Analyser, url: str) -> tuple[Analysed, Analysed]:
-    """The SITE and PATH zones."""
-    labels = [_readable(label) for label in host_labels(host_of(url))]
-    path = unquote(path_of(url))
-    if path.endswith(_PAGE_EXTENSIONS):
-        path = path.rpartition(".")[0].removesuffix("/index")
-    return analyser.analyse(" ".join(labels)), analyser.analyse_labels(path.strip("/").split("/"))
-
-
-def _readable(label: str) -> str:
-    return label[4:].encode().decode("punycode", "ignore") if label.startswith("xn--") else label

@@ -1,11 +1,11 @@
 """From a record in a shard to everything that the index stores. This runs in the workers."""
 
 import struct
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple
-from urllib.parse import unquote
+from typing import NamedTuple, TypeVar
 
 import zstandard
 from msgspec import msgpack
@@ -17,22 +17,21 @@ from mycel.index import tags
 from mycel.index.document import (
     Document,
     Zone,
-    analyse_address,
     document_id,
     passage_id,
-    passages_of,
 )
 from mycel.index.engine import Field
+from mycel.index.zones import Zones, analyse_zones
 from mycel.store import records
 from mycel.store.capture import Capture, Source
 from mycel.store.versions import Stored
-from mycel.text.analysis import GAP, analyser_for
 from mycel.text.directives import Directives
 from mycel.text.extract import Page, Unreadable, extract
 from mycel.text.fingerprint import simhash
 from mycel.text.urls import host_of, site_of
 
-MAX_TITLE_CHARACTERS = 300
+T = TypeVar("T")
+
 _SYMBOLS = b"=(){}[];_<>"
 _compress = zstandard.ZstdCompressor(level=1).compress
 _EARLIEST = datetime(1800, 1, 1, tzinfo=UTC)
@@ -61,13 +60,29 @@ class Failure(NamedTuple):
     reason: str
 
 
-def read(job: Job) -> Reading | Failure:
-    stored = job.stored
+def read(jobs: Sequence[Job], on_step: Callable[[], object]) -> list[Reading | Failure]:
+    """All pages take each step before any takes the next, which suits the processor's caches."""
+
+    def each(step: Callable[..., T], *inputs: Sequence[object]) -> list[T | Failure]:
+        outcomes = []
+        for arguments in zip(*inputs, strict=True):
+            on_step()
+            outcomes.append(_attempt(step, arguments))
+        return outcomes
+
+    captures = each(_load, jobs)
+    pages = each(_extract, jobs, captures)
+    zones = each(analyse_zones, [job.url for job in jobs], pages)
+    documents = each(_document, jobs, captures, pages, zones)
+    return each(_reading, jobs, captures, pages, zones, documents)
+
+
+def _attempt(step: Callable[..., T], arguments: Sequence[object]) -> T | Failure:
+    for argument in arguments:
+        if isinstance(argument, Failure):
+            return argument
     try:
-        member = records.read_member(job.shard, stored.offset, stored.length)
-        label = records.ShardLabel(Audience(stored.audience), Source(stored.source))
-        capture = records.decode_member(member, label)
-        return describe(job, capture, extract(capture.content, job.url, capture.content_type))
+        return step(*arguments)
     except FileNotFoundError:
         return Failure("its shard is missing")
     except MemoryError:
@@ -78,43 +93,31 @@ def read(job: Job) -> Reading | Failure:
         return Failure(f"{type(error).__name__}: {error}")
 
 
-def describe(job: Job, capture: Capture, page: Page) -> Reading:
-    analyser, stored = analyser_for(page.language), job.stored
-    title_text, text = page.title[:MAX_TITLE_CHARACTERS], page.text.encode(errors="replace")
-    labels = [
-        *analyse_address(analyser, job.url),
-        analyser.analyse_labels([title_text]),
-        analyser.analyse_labels(page.headings),
-    ]
-    body, passages, body_words = [], {}, 0
-    for passage in passages_of(text):
-        body.append(analyser.analyse(passage))
-        passages[passage_id(job.document, body_words)] = _compress(passage)
-        body_words += len(body[-1].tokens) // 4
-    tokens = [*(label.tokens for label in labels), b"".join([part.tokens for part in body])]
-    names, vocabulary = analyser.names_and_words(labels + body)
-    fingerprint = simhash(tokens[Zone.BODY])
+def _load(job: Job) -> Capture:
+    stored = job.stored
+    label = records.ShardLabel(Audience(stored.audience), Source(stored.source))
+    return records.decode_member(
+        records.read_member(job.shard, stored.offset, stored.length), label
+    )
 
-    readers = [reader for reader in Audience if job.readers >> reader & 1]
-    page_tags = tags.tags_of(job.url, capture.kind, page.language, readers)
-    prominent = [label.terms for label in labels]
-    prominent[Zone.TITLE] = analyser.analyse(title_text).terms  # whole, for phrases
-    fields = {
-        Field.TEXT: f" {GAP} ".join([*prominent, " ".join([part.terms for part in body])]),
-        Field.TITLE: prominent[Zone.TITLE],
-        Field.URL: analyser.analyse(unquote(job.url.partition("://")[2])).terms,
-        # The engines know nothing of zones, so address and title weigh more by being repeated.
-        Field.STRONG: " ".join(prominent + prominent[: Zone.HEADINGS] * 2),
-        Field.NAMES: names,
-        Field.TAGS: " ".join(page_tags + tags.link_tags(page.links)),
-    }
-    document = Document(
+
+def _extract(job: Job, capture: Capture) -> Page:
+    return extract(capture.content, job.url, capture.content_type)
+
+
+def _document(job: Job, capture: Capture, page: Page, zones: Zones) -> Document:
+    stored, lengths = job.stored, [len(tokens) // 4 for tokens in zones.tokens]
+    symbols = sum(
+        len(text) - len(text.translate(None, _SYMBOLS)) for text in zones.passages.values()
+    )
+    fingerprint = simhash(zones.tokens[Zone.BODY])
+    return Document(
         id=job.document,
         capture_id=stored.id,
         readers=job.readers,
         url=job.url,
         site=site_of(host_of(job.url)),
-        title=title_text,
+        title=page.title,
         language=page.language,
         day=_date_of(capture, page).toordinal(),
         size=len(capture.content),
@@ -124,16 +127,22 @@ def describe(job: Job, capture: Capture, page: Page) -> Reading:
         origin=stored.origin,
         directives=stored.directives,
         method=page.method,
-        symbols=(len(text) - len(text.translate(None, _SYMBOLS))) / (body_words + 20),
-        lengths=struct.pack("<5I", *(len(zone) // 4 for zone in tokens)),
-        tokens=b"".join(tokens),
+        symbols=symbols / (lengths[Zone.BODY] + 20),
+        lengths=struct.pack("<5I", *lengths),
+        tokens=b"".join(zones.tokens),
     )
-    followed = [] if stored.directives & Directives.NOFOLLOW else page.links
+
+
+def _reading(job: Job, capture: Capture, page: Page, zones: Zones, document: Document) -> Reading:
+    readers = [reader for reader in Audience if job.readers >> reader & 1]
+    own_tags = tags.tags_of(job.url, capture.kind, page.language, readers)
+    fields = zones.fields | {Field.TAGS: " ".join(own_tags + tags.link_tags(page.links))}
+    followed = [] if job.stored.directives & Directives.NOFOLLOW else page.links
     return Reading(
         document,
-        list(passages.items()),
-        _compress(msgpack.encode((fields, vocabulary))),
-        vocabulary,
+        [(passage_id(document.id, at), _compress(text)) for at, text in zones.passages.items()],
+        _compress(msgpack.encode((fields, zones.vocabulary))),
+        zones.vocabulary,
         pack(job.url, outlinks_of(job.url, followed)),
     )
 

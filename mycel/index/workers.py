@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 from mycel.index.reading import Failure, Job, Reading, read
 
-_JOBS_PER_TASK = 25
-_BYTES_PER_TASK = 1_000_000
+_JOBS_PER_TASK = 40
+_BYTES_PER_TASK = 500_000
 
 
 class Limits(NamedTuple):
@@ -40,10 +40,7 @@ def tasks_of(jobs: Sequence[Job]) -> Iterator[Sequence[Job]]:
 
 def read_all(jobs: Sequence[Job], seconds: float) -> list[Reading | Failure]:
     """A timer ends the whole process, because no signal handler can interrupt the parser."""
-    outcomes = []
-    for job in jobs:
-        signal.setitimer(signal.ITIMER_PROF, seconds)
-        outcomes.append(read(job))
+    outcomes = read(jobs, lambda: signal.setitimer(signal.ITIMER_PROF, seconds))
     signal.setitimer(signal.ITIMER_PROF, 0)
     return outcomes
 
