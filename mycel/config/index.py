@@ -18,7 +18,9 @@ class IndexConfig(Section):
         0, ge=0, description="Processes that extract text; 0 for one per core, up to eight."
     )
     page_seconds: float = Field(
-        20, gt=0, description="Time allowed for extracting one page; a slower page is skipped."
+        20,
+        gt=0,
+        description="CPU seconds for each step of reading one page; a slower page is skipped.",
     )
     worker_memory: ByteSize = Field(
         ByteSize(1_500_000_000),

@@ -112,7 +112,8 @@ def _host_scores(hosts: HostGraph, priors: Mapping[str, float]) -> Scores:
     outside = np.array([priors.get(name.removeprefix("www."), np.nan) for name in hosts.names])
     linking_sites = len(np.unique(hosts.sites[hosts.sources]))
     trust = linking_sites / (linking_sites + _SITES_TO_TRUST)
-    return np.where(np.isnan(outside), own / 2, trust * own + (1 - trust) * outside)
+    blended: Scores = np.where(np.isnan(outside), own / 2, trust * own + (1 - trust) * outside)
+    return blended
 
 
 def export_hosts(hosts: HostGraph, path: Path) -> None:

@@ -42,7 +42,7 @@ _WRITER_MEMORY_MB = 48
 _MOST_SEGMENTS = 10
 
 Matched = NDArray[np.bool_]
-Scores = NDArray[np.float64] | float
+Scores = NDArray[np.floating[Any]] | float
 
 
 def _schema() -> Any:

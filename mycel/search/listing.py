@@ -1,7 +1,7 @@
 """The whole ordered list of a query's hits, made a window at a time as far as it is read."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mycel.index import tags
@@ -14,6 +14,7 @@ from mycel.search.plan import Plan
 from mycel.search.results import MAX_DEPTH
 from mycel.search.weights import WEIGHTS, WINDOW
 from mycel.search.window import Hit, Lift, Window
+from mycel.store.exclusions import Excluded
 from mycel.text.places import Place
 
 # Copies are folded away, so more candidates than results may have to be read.
@@ -25,7 +26,7 @@ _FROM_OTHER_SITES = 15
 class Policy:
     """What the operator has decided."""
 
-    excluded: Container[str]
+    excluded: Excluded
     lifts: dict[str, Lift]
 
 

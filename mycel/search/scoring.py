@@ -46,7 +46,7 @@ class Scores:
     @property
     def total(self) -> Values:
         # The constant lets authority order the pages of a query that has only filters.
-        total: Values = sum(self.parts.values(), np.float64(1e-6))
+        total: Values = sum(self.parts.values(), np.full(self.has.shape[1], 1e-6))
         for factor in self.factors.values():
             total = total * factor
         return total

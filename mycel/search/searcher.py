@@ -126,11 +126,12 @@ class Searcher:
         """A new commit empties the cache; whatever else shapes an answer is stored beside it."""
         if not (size := self._node.config.search.cache_size):
             return self._answer(request, lexicon)
-        files = (self._synonyms, *self._preferences.files.values(), self._visits)
+        files = [self._synonyms.path, self._visits.path]
+        files += [file.path for file in self._preferences.files.values()]
         state = (
             self._exclusions.snapshot(),
             lexicon.snapshot.authority.stamp(),
-            [stamp_of(file.path) for file in files],
+            [stamp_of(path) for path in files],
         )
         known = self._cache.pop(request, None)
         results = known[1] if known and known[0] == state else self._answer(request, lexicon)

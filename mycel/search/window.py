@@ -90,4 +90,6 @@ class Hit:
 
 def mean_lengths(snapshot: Snapshot) -> Values:
     summary = snapshot.summary
-    return np.array(summary.tokens or [0] * len(Zone)) / max(summary.documents, 1)
+    return np.array(
+        [total / max(summary.documents, 1) for total in summary.tokens or [0] * len(Zone)]
+    )

@@ -6,8 +6,9 @@ import os
 import time
 import uuid
 from collections.abc import Sequence
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from mycel.audience import Audience
 from mycel.node import Node
@@ -57,7 +58,7 @@ def origin_of(node: Node, path: Path) -> str:
 
 def sha256_of(file: BinaryIO) -> str:
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def try_lock(file: BinaryIO) -> bool:

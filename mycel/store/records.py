@@ -177,7 +177,7 @@ def members(file: BinaryIO) -> Iterator[Member]:
         while True:
             try:
                 record += inflater.decompress(pending, MAX_RECORD_BYTES + 1 - len(record))
-            except isal_zlib.error as error:
+            except isal_zlib.error as error:  # type: ignore[misc]
                 raise DamagedRecord(f"The record at byte {offset} is damaged.") from error
             length += len(pending)
             if inflater.eof:

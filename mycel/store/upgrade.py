@@ -15,7 +15,8 @@ _version = Table("alembic_version", MetaData(), Column("version_num", String(32)
 def _revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table(_version.name):
         return None
-    return connection.scalar(select(_version.c.version_num))
+    revision: str | None = connection.scalar(select(_version.c.version_num))
+    return revision
 
 
 def is_up_to_date(connection: Connection) -> bool:

@@ -30,7 +30,7 @@ class InThisProcess:
     """Reads pages without the seconds that starting the indexer's workers takes."""
 
     def start(self, jobs):
-        return map(read, jobs)
+        return iter(read(jobs, lambda: None))
 
     def close(self):
         pass

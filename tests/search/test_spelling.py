@@ -50,5 +50,6 @@ def test_completions_are_common_first_and_find_something(library):
 
     assert complete("Data") == ["database", "datagram"]
     assert complete("looking data") == ["looking datagram"]
+    assert complete("necessary da")[0] == "necessary database"
     assert complete("work_") == ["work_mem"]
     assert complete("site:data") == []
