@@ -56,10 +56,11 @@ def test_every_page_of_the_samples_is_stored_once(shared_data, store):
 def test_the_samples_pages_are_found(shared_data, node):
     mycel(node, "ingest", shared_data / "warc")
     searcher = Searcher(node)
-    for query, url in [
-        ("escopete", "https://an.wikipedia.org/wiki/Escopete"),
-        ("illustrative examples", "http://example.com/"),
-        ("internet assigned numbers authority", "http://www.iana.org/"),
+    for query, address in [
+        ("escopete", "an.wikipedia.org/wiki/Escopete"),
+        ("illustrative examples", "example.com/"),
+        ("internet assigned numbers authority", "www.iana.org/"),
     ]:
         found = searcher.search(Request(query, Audience.OWNER, limit=50))
-        assert url in [result.url for result in found.results]
+        # A page's http and https copies are folded into one result.
+        assert address in [result.url.partition("://")[2] for result in found.results]
