@@ -54,6 +54,7 @@ class Use(NamedTuple):
     memory_mb: float
     open_files: int
     wal_mb: float
+    memory_by_service: dict[str, float]
 
 
 class Searches:
@@ -201,16 +202,20 @@ def _use_of(node: Up) -> Use:
     for pattern in ("*-wal", "index/*/*-wal"):
         with suppress(FileNotFoundError):
             wal += sum(path.stat().st_size for path in node.node.path.glob(pattern))
-    return Use(memory_mb(root.pid), files, wal / 1e6)
+    by_service = {name: memory_mb(pid) for name, pid in node.services().items()}
+    return Use(memory_mb(root.pid), files, wal / 1e6, by_service)
 
 
 def _levels(uses: list[Use]) -> Iterator[Figure]:
     measures = (("Memory", "MB", 1000), ("Open files", "", None), ("WAL", "MB", None))
-    for (name, unit, most), values in zip(measures, zip(*uses, strict=True), strict=True):
+    for column, (name, unit, most) in enumerate(measures):
+        values = [use[column] for use in uses]
         quarter = len(values) // 4
         growth = fmean(values[-quarter:]) / fmean(values[-2 * quarter : -quarter])
         yield Figure(f"{name}, peak", max(values), unit, at_most=most)
         yield Figure(f"{name}, last quarter over the one before", growth, "x", at_most=1.1)
+    for service, megabytes in max(uses, key=lambda use: use.memory_mb).memory_by_service.items():
+        yield Figure(f"At the peak of memory, the {service} service", megabytes, "MB")
 
 
 def _overload(node: Up, queries: list[str]) -> Iterator[Figure]:
