@@ -1,5 +1,6 @@
 """The `mycel` command. A subcommand's module is imported only when it is used."""
 
+import gc
 import importlib
 import os
 import signal
@@ -7,7 +8,7 @@ from typing import Any
 
 import click
 
-from mycel import __version__
+from mycel import GC_THRESHOLD, __version__
 from mycel.cli.common import data_option, plain
 from mycel.errors import MycelError
 
@@ -57,6 +58,7 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Our arrays are small; a pool of BLAS threads would only cost start-up time and memory.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        gc.set_threshold(GC_THRESHOLD)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isal.isal_zlib import compress, decompress
@@ -122,6 +122,14 @@ class LinkGraph:
         documents = [document for (document,) in self._database.execute(query)]
         self._database.execute("DELETE FROM changed_targets")
         return documents
+
+    def note_current(self, documents: Sequence[tuple[int]]) -> None:
+        """These have just been given their link texts. A key that several share stays marked."""
+        self._database.executemany(
+            "DELETE FROM changed_targets WHERE key = (SELECT key FROM outlinks WHERE id = ?)"
+            " AND (SELECT count(*) FROM outlinks WHERE key = changed_targets.key) = 1",
+            documents,
+        )
 
     def link_texts(self, url: str, audience: int) -> list[str]:
         """What other pages call this one, from pages that its every reader may see.

@@ -1,5 +1,6 @@
 """What an engine does: it takes terms and filters, and returns candidates."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -104,6 +105,10 @@ class Writer(Protocol):
 
     def close(self) -> None:
         """Drops what is not committed."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def open_reader(engine: str, folder: Path) -> Reader:

@@ -37,6 +37,10 @@ class Feed:
         with self._catalog.read() as connection:
             return [(ticket, page) for ticket, page in connection.execute(query.limit(limit))]
 
+    def tickets(self) -> list[int]:
+        with self._catalog.read() as connection:
+            return list(connection.scalars(select(index_queue.c.id).order_by(index_queue.c.id)))
+
     def acknowledge(self, tickets: Collection[int]) -> None:
         if tickets:
             with self._catalog.write() as connection:

@@ -1,7 +1,9 @@
 """The ways to run the indexer. One process at a time holds its lock, and does the work of all."""
 
+import gc
 import logging
 import multiprocessing
+import os
 import signal
 import sqlite3
 import threading
@@ -13,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
+from mycel import GC_THRESHOLD
 from mycel.errors import CatalogDown, MycelError
 from mycel.index import generations
 from mycel.index.requests import request_rebuild, requested_engine
@@ -174,6 +177,7 @@ def _index_alongside(
     node: Node, expected_pages: int, extractor: "Extractor | None", pipe: Connection
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    gc.set_threshold(GC_THRESHOLD)
     finishing, stop = threading.Event(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
@@ -208,3 +212,4 @@ def _index_alongside(
         report("it was told to stop." if stop.is_set() else "")
     except (MycelError, OSError) as error:
         report(str(error))
+    os._exit(0)  # all is closed, and the command should not wait while its caches are freed

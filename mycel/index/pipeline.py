@@ -13,9 +13,7 @@ from mycel.index.writer import Indexed, IndexWriter
 log = logging.getLogger(__name__)
 
 _BATCH_PAGES = 400
-_COMMIT_SECONDS = 10
-# Whoosh takes about as long for the first number as tantivy for the second.
-_PUBLISH_DOCUMENTS = {"whoosh": 2000, "tantivy": 25_000}
+_COMMIT_SECONDS = 8
 _PUBLISH_SECONDS = 30
 
 
@@ -45,7 +43,10 @@ class Pipeline:
         self._on_pages = on_pages
         self._tickets: list[int] = []
         self._committed = self._published = time.monotonic()
+        # What is queued before a walk begins is covered by it.
+        self._covered: list[int] = []
         if "walk_to" not in writer.totals:
+            self._covered = feed.tickets()
             writer.totals["walk_to"] = feed.last_page()
 
     @property
@@ -54,7 +55,7 @@ class Pipeline:
 
     @property
     def unacknowledged(self) -> int:
-        return len(self._tickets)
+        return len(self._tickets) + len(self._covered)
 
     def read(self, *, follow_queue: bool, interrupted: Callable[[], bool] = lambda: False) -> int:
         """Read pages until none is left, and say how many. The workers run a batch ahead."""
@@ -70,7 +71,7 @@ class Pipeline:
                 self._save_if_due()
             elif not stopping:
                 ahead = self._start(batch, follow_queue)
-        if count:
+        if count or self._tickets:
             self._commit()
         return count
 
@@ -81,10 +82,15 @@ class Pipeline:
             ids = self._feed.page_ids(walked, _BATCH_PAGES)
             walked = ids[-1] if ids else totals["walk_to"]
         else:
-            after = previous.tickets[-1] if previous and previous.tickets else 0
-            if not (queued := follow_queue and self._feed.queued(after, _BATCH_PAGES)):
+            if not follow_queue:
                 return None
-            tickets = [ticket for ticket, _ in queued]
+            tickets, self._covered = self._covered, []
+            after = max(
+                previous.tickets[-1:] + tickets[-1:] if previous else tickets[-1:], default=0
+            )
+            if not (queued := self._feed.queued(after, _BATCH_PAGES)) and not tickets:
+                return None
+            tickets += [ticket for ticket, _ in queued]
             ids = list({page_id: None for _, page_id in queued})
         wanted = self._feed.wanted(ids)
         # What the previous batch is about to write counts as written.
@@ -101,16 +107,21 @@ class Pipeline:
 
     def _apply(self, batch: _Batch) -> bool:
         """False if it was stopped halfway; the batch then stays queued."""
-        for job, outcome in zip(batch.jobs, batch.outcomes, strict=True):
-            if self._should_stop():
-                return False
-            if isinstance(outcome, Failure):
-                outcome = self._read_again_if_moved(job) or outcome
-            if isinstance(outcome, Failure):
-                log.warning("%s is not searchable: %s", job.url, outcome.reason)
-                self.writer.put_failure(job, outcome.reason)
-            else:
-                self.writer.put(outcome)
+        failed = self._put(batch.jobs, batch.outcomes)
+        if failed and not self._should_stop():
+            # A record's shard may have been sealed or replaced since its job was made.
+            pages = self._feed.wanted({job.stored.page_id for job in failed})
+            again = {job.document: job for page in pages for job in page.jobs}
+            moved = [job for job in failed if again.get(job.document, job) != job]
+            jobs = [again[job.document] for job in moved]
+            for job in moved:
+                del failed[job]
+            failed |= self._put(jobs, self._extractor.start(jobs))
+        if self._should_stop():
+            return False
+        for job, reason in failed.items():
+            log.warning("%s is not searchable: %s", job.url, reason)
+            self.writer.put_failure(job, reason)
         for page in batch.pages:
             for document in self.writer.indexed(page.page_id).keys() - _indexed(page).keys():
                 self.writer.remove(document)
@@ -119,17 +130,24 @@ class Pipeline:
         self.writer.totals["walked"] = batch.walked
         return True
 
-    def _read_again_if_moved(self, job: Job) -> Reading | Failure | None:
-        """The record's shard may have been sealed or replaced since the job was made."""
-        (page,) = self._feed.wanted([job.stored.page_id])
-        moved = [now for now in page.jobs if now.document == job.document and now != job]
-        return next(self._extractor.start(moved), None)
+    def _put(self, jobs: list[Job], outcomes: Iterator[Reading | Failure]) -> dict[Job, str]:
+        """Returns the jobs that failed, and why."""
+        failed = {}
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            if self._should_stop():
+                break
+            if isinstance(outcome, Failure):
+                failed[job] = outcome.reason
+            else:
+                self.writer.put(outcome)
+        return failed
 
     def _save_if_due(self) -> None:
         now, writer = time.monotonic(), self.writer
-        is_large = writer.pending >= _PUBLISH_DOCUMENTS[writer.summary.engine]
-        if writer.pending and (is_large or now - self._published > _PUBLISH_SECONDS):
+        if writer.pending and now - self._published > _PUBLISH_SECONDS:
             self.publish()
+            while writer.pending > _BATCH_PAGES and not self._should_stop():
+                self.publish()
         elif now - self._committed > _COMMIT_SECONDS:
             self._commit()
 
@@ -142,8 +160,7 @@ class Pipeline:
     def publish(self) -> None:
         """Make pending documents searchable, as many as one commit should hold."""
         self._commit()
-        limit = _PUBLISH_DOCUMENTS[self.writer.summary.engine] + 2 * _BATCH_PAGES
-        self.writer.publish(limit, self._should_stop)
+        self.writer.publish(self._should_stop)
         self._published = time.monotonic()
 
     def publish_all(self) -> None:

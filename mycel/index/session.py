@@ -27,6 +27,7 @@ Progress = Callable[[int, int | None], None]
 
 # Up to this size ranking takes under a second, and follows every change.
 _CHEAP_TO_RANK = 20_000
+_MANY_PAGES = 2000
 _IDLE_WORKER_SECONDS = 60
 
 
@@ -44,10 +45,12 @@ class Session:
         self._should_stop = should_stop
         self._progress = progress
         self._expected_pages = expected_pages
-        self._extractor = extractor or LocalWorkers(
-            settings.workers, Limits(settings.page_seconds, settings.worker_memory)
-        )
         self._store = Store(node)
+        self._extractor = extractor or LocalWorkers(
+            settings.workers,
+            Limits(settings.page_seconds, settings.worker_memory),
+            many_pages=self._pages() > _MANY_PAGES,
+        )
         self._feed = Feed(self._store)
         self._pipeline: Pipeline | None = None
         self._blocks_seen: Places | None = None
@@ -146,8 +149,10 @@ class Session:
         settings = self._node.config.index
         if settings.engine != "auto":
             return settings.engine
-        pages = max(self._store.catalog.counter(PAGES_STORED), self._expected_pages)
-        return "tantivy" if pages > settings.tantivy_above else in_use
+        return "tantivy" if self._pages() > settings.tantivy_above else in_use
+
+    def _pages(self) -> int:
+        return max(self._store.catalog.counter(PAGES_STORED), self._expected_pages)
 
     def _rebuild(self) -> Pipeline:
         """Fill a new generation beside the old one, resuming an interrupted rebuild."""
@@ -196,7 +201,7 @@ class Session:
         self._done += pages
         if self._progress and (pipeline := self._pipeline):
             queued = self._store.catalog.counter(INDEX_QUEUE) - pipeline.unacknowledged
-            self._progress(self._done, self._done + (pipeline.left_to_walk or max(queued, 0)))
+            self._progress(self._done, self._done + pipeline.left_to_walk + max(queued, 0))
 
     def _close_pipeline(self) -> None:
         if self._pipeline:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,9 +17,10 @@ from mycel.index.engine import (
     Match,
     Phrase,
     Term,
+    usable_cores,
 )
 
-_HEAP_PER_THREAD = 64_000_000
+_HEAP_PER_THREAD = 80_000_000
 # Equal scores come in an order that depends on how the index was written. Looking this far past
 # the limit lets the lowest ids win, unless the tie is longer.
 _TIE_MARGIN = 32
@@ -44,7 +44,7 @@ class TantivyWriter:
             leftover.unlink()
         index = tantivy.Index(_schema(), str(folder))
         index.config_reader(reload_policy="manual")
-        threads = min(os.cpu_count() or 1, 4)
+        threads = min(max(usable_cores() - 1, 1), 4)  # one core feeds them
         self._writer = index.writer(_HEAP_PER_THREAD * threads, threads)
 
     def delete(self, ids: Sequence[int]) -> None:

@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS words (
 """
 
 _SPELLING = "iif(accented = '', plain, accented)"
+_LONGEST_WORD = 40
 _LAST_CHARACTER = "\U0010ffff"
 # Completion looks at no more words than this, however large the vocabulary.
 _MAX_SCANNED = 20_000
@@ -42,7 +43,7 @@ class VocabularyWriter:
             rows = [
                 (word, "", count) if (plain := fold(word)) == word else (plain, word, count)
                 for word in sorted(counts)
-                if (count := counts[word])
+                if (count := counts[word]) and _is_worth_offering(word)
             ]
             self._database.executemany(
                 f"INSERT INTO words VALUES (?1, ?2, {sees}) ON CONFLICT DO UPDATE SET"
@@ -56,6 +57,10 @@ class VocabularyWriter:
             lowered,
         )
         self._changes.clear()
+
+
+def _is_worth_offering(word: str) -> bool:
+    return 1 < len(word) <= _LONGEST_WORD and word[0].isalpha() and not word[1].isdigit()
 
 
 class Vocabulary:

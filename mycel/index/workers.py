@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import NamedTuple, Protocol
 
+from mycel import GC_THRESHOLD
+from mycel.index.engine import usable_cores
 from mycel.index.reading import Failure, Job, Reading, read
 
 _JOBS_PER_TASK = 40
@@ -46,8 +48,9 @@ def read_all(jobs: Sequence[Job], seconds: float) -> list[Reading | Failure]:
 
 
 class LocalWorkers:
-    def __init__(self, count: int, limits: Limits) -> None:
-        self._count = count or min(len(os.sched_getaffinity(0)) if _HAS_AFFINITY else 4, 8)
+    def __init__(self, count: int, limits: Limits, *, many_pages: bool = False) -> None:
+        self._preload = [__name__, *["mycel.index.preload"] * many_pages]
+        self._count = count or min(usable_cores(), 8)
         self._limits = limits
         self._pool: ProcessPoolExecutor | None = None
 
@@ -68,7 +71,7 @@ class LocalWorkers:
 
     def _retry(self, task: Sequence[Job]) -> list[Reading | Failure]:
         """A death fails every task in the pool. Alone in another, only the culprit dies again."""
-        with _start_pool(1, self._limits) as alone:
+        with self._start_pool(1) as alone:
             outcomes = []
             for job in task:
                 try:
@@ -80,13 +83,19 @@ class LocalWorkers:
 
     def _submit(self, task: Sequence[Job]) -> Callable[[], list[Reading | Failure]]:
         future: Future[list[Reading | Failure]]
-        self._pool = self._pool or _start_pool(self._count, self._limits)
+        self._pool = self._pool or self._start_pool(self._count)
         try:
             future = self._pool.submit(read_all, task, self._limits.seconds)
         except BrokenExecutor:
             self.close()
             return self._submit(task)
         return future.result
+
+    def _start_pool(self, count: int) -> ProcessPoolExecutor:
+        # Forked from a server that holds no lock or connection, and has imported the parsers once.
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(self._preload)
+        return ProcessPoolExecutor(count, context, _prepare_worker, (self._limits.memory,))
 
     def close(self) -> None:
         """End the processes. The next job starts new ones."""
@@ -95,22 +104,12 @@ class LocalWorkers:
             self._pool = None
 
 
-_HAS_AFFINITY = hasattr(os, "sched_getaffinity")
-
-
-def _start_pool(count: int, limits: Limits) -> ProcessPoolExecutor:
-    # Forked from a server that holds no lock or connection, and has imported the parsers once.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
-    return ProcessPoolExecutor(count, context, _prepare_worker, (limits.memory,))
-
-
 def _prepare_worker(memory: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     resource.setrlimit(resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1]))
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(GC_THRESHOLD)
 
 
 def _exit_with_parent() -> None:

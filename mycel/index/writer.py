@@ -26,7 +26,7 @@ _SCHEMA = f"""
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 16777216;
-PRAGMA cache_size = -64000;
+PRAGMA cache_size = -32000;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS documents (id INTEGER PRIMARY KEY, {", ".join(Document._fields[1:])});
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text BLOB);
@@ -38,6 +38,9 @@ CREATE TABLE IF NOT EXISTS totals (name TEXT PRIMARY KEY, value INTEGER);
 {links.SCHEMA}
 {vocabulary.SCHEMA}
 """
+# Both engines hold in memory what they have been given but have not yet written.
+_COMMIT_BYTES = {"whoosh": 25_000_000, "tantivy": 80_000_000}
+_COMMIT_DOCUMENTS = 30_000
 _INSERT_DOCUMENT = f"INSERT INTO documents VALUES ({', '.join('?' * len(Document._fields))})"
 _decode_terms = msgpack.Decoder(tuple[dict[Field, str], str]).decode
 
@@ -144,23 +147,25 @@ class IndexWriter:
         self.pending += self._database.executemany(query, changed).rowcount
         self.commit()
 
-    def publish(self, limit: int, should_stop: Callable[[], bool]) -> None:
-        """Make up to `limit` pending documents searchable, new ones first."""
+    def publish(self, should_stop: Callable[[], bool]) -> None:
+        """Make pending documents searchable, new ones first, as many as one commit should hold."""
         self.commit()
         query = "SELECT id, only_links FROM pending ORDER BY only_links, id LIMIT ?"
-        done, link_tokens, entries = [], {}, []
-        for document, only_links in self._execute(query, (limit,)).fetchall():
-            if should_stop():
+        done, link_tokens, entries, size = [], {}, [], 0
+        for document, only_links in self._execute(query, (_COMMIT_DOCUMENTS,)).fetchall():
+            if size > _COMMIT_BYTES[self.summary.engine] or should_stop():
                 break
             done.append((document,))
             if change := self._entry(document, only_links):
-                link_tokens[document] = change[1]
-                entries.append((document, change[0]))
-            if len(entries) >= 500:
+                entry, link_tokens[document] = change
+                entries.append((document, entry))
+                size += sum(map(len, entry.fields.values())) if entry else 0
+            if len(entries) >= 50:
                 self._replace(entries)
         self._replace(entries)
         self._engine.commit()
         self._store_link_tokens(link_tokens)
+        self.graph.note_current(done)
         self._database.executemany("DELETE FROM pending WHERE id = ?", done)
         self.pending = self._execute("SELECT count(*) FROM pending").fetchone()[0]
         self.commit()

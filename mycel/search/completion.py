@@ -50,7 +50,7 @@ def _in_context(words: list[str], context: list[str], lexicon: Lexicon) -> list[
     analyser = analyser_for(language)
 
     def bits(tokens: bytes) -> NDArray[np.uint32]:
-        return np.frombuffer(tokens, "<u4") & _WORD_BITS
+        return np.asarray(np.frombuffer(tokens, "<u4") & _WORD_BITS)
 
     tokens = bits(b"".join(page.tokens for page in pages))
     following = tokens[1:][tokens[:-1] == bits(analyser.analyse(context[-1]).tokens)[-1]]

@@ -10,6 +10,7 @@ chunk has been seen before, so each is analysed once and remembered. Ranking rea
 import re
 import struct
 from collections.abc import Iterable
+from itertools import filterfalse
 from operator import itemgetter
 from typing import NamedTuple
 from zlib import crc32
@@ -29,8 +30,7 @@ GAP_TOKEN = STARTS_CHUNK
 
 _MAX_REMEMBERED = 300_000
 _MAX_REMEMBERED_BYTES = 200
-_MAX_VOCABULARY_LENGTH = 40
-_PUNCTUATION = b"!\"$%&'()*,-/;<=>?@[\\]^`{|}~"
+_PUNCTUATION = b"\n!\"$%&'()*,-/;<=>?@[\\]^`{|}~"
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _PARTING = " \0 "
 _SECTION_NUMBER = re.compile(r"\0 (?:\d+|[A-Z](?=\.\d))(?:\.\d+)*\. ")
@@ -51,7 +51,7 @@ def form_bits(plain: str) -> int:
 
 def spaced(text: bytes) -> bytes:
     """UTF-8 text with only spaces between its chunks, which keep their places."""
-    return text.translate(_TO_SPACES).replace(b". ", b"  ")
+    return text.translate(_TO_SPACES).replace(b". ", b"  ").replace(b": ", b"  ")
 
 
 class Analysed(NamedTuple):
@@ -65,7 +65,7 @@ class Analyser(dict[bytes, Chunk]):
 
     def __init__(self, language: str) -> None:
         self._language = language
-        self._words: dict[str, tuple[str, int, str]] = {}
+        self._words: dict[str, tuple[str, int]] = {}
         self[_PARTING.strip().encode()] = GAP, _pack(GAP_TOKEN), "", ""
 
     def analyse(self, text: str | bytes) -> Analysed:
@@ -79,21 +79,20 @@ class Analyser(dict[bytes, Chunk]):
         return self.analyse(text.replace(" - ", _PARTING).replace(" | ", _PARTING))
 
     def names_and_words(self, texts: Iterable[Analysed]) -> tuple[str, str]:
-        """The texts' identifiers, and their words worth offering as completions and corrections.
-
-        Each comes once for every way that it is written.
-        """
-        found = list(map(self.__getitem__, set().union(*[text.chunks for text in texts])))
-        return " ".join(filter(None, map(_NAMES, found))), " ".join(map(_WORDS, found))
+        """The texts' identifiers and their words, each once for every way that it is written."""
+        distinct = set().union(*[text.chunks for text in texts])
+        plain = b" ".join(filter(bytes.isalnum, distinct)).lower().decode()
+        mixed = list(map(self.__getitem__, filterfalse(bytes.isalnum, distinct)))
+        return " ".join(filter(None, map(_NAMES, mixed))), " ".join([plain, *map(_WORDS, mixed)])
 
     def __missing__(self, encoded: bytes) -> Chunk:
         text = encoded.decode(errors="replace")
         if encoded.isalnum():  # one plain word, as most are
             lowered = text.lower()
             spelling = lowered[:MAX_WORD_CHARACTERS]
-            term, token, vocabulary = self._words.get(spelling) or self._learn(spelling, spelling)
+            term, token = self._words.get(spelling) or self._learn(spelling, spelling)
             capital = CAPITAL if lowered != text else 0
-            chunk = term, _pack(token | capital | STARTS_CHUNK), "", vocabulary
+            chunk = term, _pack(token | capital | STARTS_CHUNK), "", ""
         else:
             chunk = self._analyse_mixed(text)
         if len(encoded) <= _MAX_REMEMBERED_BYTES:
@@ -102,34 +101,27 @@ class Analyser(dict[bytes, Chunk]):
 
     def _analyse_mixed(self, text: str) -> Chunk:
         words, known = split_words(text), self._words
-        terms, tokens, vocabulary, start = [], [], [], STARTS_CHUNK
+        terms, tokens, start = [], [], STARTS_CHUNK
         for _, _, spelling, plain, marks, _ in words:
-            term, token, offered = known.get(spelling) or self._learn(spelling, plain)
+            term, token = known.get(spelling) or self._learn(spelling, plain)
             terms.append(term)
-            tokens.append(_pack(token | marks | start))
-            vocabulary.append(offered)
+            tokens.append(token | marks | start)
             start = 0
         names = [name for name, _, _ in find_names(text, words)]
+        vocabulary = [word.spelling for word in words if not word.unspaced]
         if "_" in text:
-            vocabulary += filter(_is_plain_identifier, names)
-        offered = " ".join(filter(None, vocabulary))
-        return " ".join(terms), b"".join(tokens) or _pack(start), " ".join(names), offered
+            vocabulary += [name for name in names if "_" in name]
+        packed = struct.pack(f"<{len(tokens)}I", *tokens) or _pack(GAP_TOKEN)
+        return " ".join(terms), packed, " ".join(names), " ".join(vocabulary)
 
-    def _learn(self, spelling: str, plain: str) -> tuple[str, int, str]:
+    def _learn(self, spelling: str, plain: str) -> tuple[str, int]:
         term = term_of(spelling, self._language)
-        term = spelling if term == spelling else term  # one string, where it can be
-        token = term_hash(term) << TERM_SHIFT | form_bits(plain)
-        is_offered = 1 < len(spelling) <= _MAX_VOCABULARY_LENGTH and spelling[:2].isalpha()
-        known = self._words[spelling] = term, token, spelling if is_offered else ""
+        known = self._words[spelling] = term, term_hash(term) << TERM_SHIFT | form_bits(plain)
         return known
 
     @property
     def remembered(self) -> int:
         return len(self) + len(self._words)
-
-
-def _is_plain_identifier(name: str) -> bool:
-    return "_" in name and name[0] != "_" != name[-1] and len(name) <= _MAX_VOCABULARY_LENGTH
 
 
 _analysers: dict[str, Analyser] = {}

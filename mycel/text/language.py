@@ -104,13 +104,13 @@ def _by_script(sample: str, foreign: int, declared: str) -> str:
 
 
 def _by_model(sample: str) -> str:
-    label, confidence = _model().classify(sample)
+    label, confidence = load_model().classify(sample)
     language: str = _ALIASES.get(label, label)
     return language if confidence >= _CONFIDENT and len(language) == 2 else ""
 
 
 @cache
-def _model() -> Any:
+def load_model() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
