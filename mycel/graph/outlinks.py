@@ -29,7 +29,7 @@ class Outlinks(Struct, array_like=True, gc=False):
     anchors: list[tuple[int, int, str]] = []
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def url_key(url: str) -> int:
     """63 bits that stand for a page. A host's keys are neighbours, which keeps writes local.
 

@@ -18,6 +18,7 @@ from filelock import Timeout
 from mycel import GC_THRESHOLD
 from mycel.errors import CatalogDown, MycelError
 from mycel.index import generations
+from mycel.index.memory import release_memory
 from mycel.index.requests import request_rebuild, requested_engine
 from mycel.node import Node
 
@@ -152,6 +153,7 @@ def indexing(
     childs_end.close()
     try:
         yield
+        release_memory()
         _await_end(pipe, progress)
     finally:
         pipe.close()  # which also stops the child if this process is killed

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mycel.index.feed import Feed, Wanted
+from mycel.index.memory import release_memory
 from mycel.index.reading import Failure, Job, Reading
 from mycel.index.workers import Extractor
 from mycel.index.writer import Indexed, IndexWriter
@@ -161,6 +162,7 @@ class Pipeline:
         """Make pending documents searchable, as many as one commit should hold."""
         self._commit()
         self.writer.publish(self._should_stop)
+        release_memory()
         self._published = time.monotonic()
 
     def publish_all(self) -> None:

@@ -20,7 +20,7 @@ from mycel.index.engine import (
     usable_cores,
 )
 
-_HEAP_PER_THREAD = 80_000_000
+_HEAP_PER_THREAD = 60_000_000
 # Equal scores come in an order that depends on how the index was written. Looking this far past
 # the limit lets the lowest ids win, unless the tie is longer.
 _TIE_MARGIN = 32

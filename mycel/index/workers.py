@@ -12,10 +12,12 @@ from typing import NamedTuple, Protocol
 
 from mycel import GC_THRESHOLD
 from mycel.index.engine import usable_cores
+from mycel.index.memory import release_memory
 from mycel.index.reading import Failure, Job, Reading, read
 
 _JOBS_PER_TASK = 40
-_BYTES_PER_TASK = 500_000
+_LARGE_PAGE = 1_000_000
+_BYTES_PER_TASK = 350_000
 
 
 class Limits(NamedTuple):
@@ -44,6 +46,8 @@ def read_all(jobs: Sequence[Job], seconds: float) -> list[Reading | Failure]:
     """A timer ends the whole process, because no signal handler can interrupt the parser."""
     outcomes = read(jobs, lambda: signal.setitimer(signal.ITIMER_PROF, seconds))
     signal.setitimer(signal.ITIMER_PROF, 0)
+    if any(isinstance(each, Reading) and each.document.size > _LARGE_PAGE for each in outcomes):
+        release_memory()
     return outcomes
 
 

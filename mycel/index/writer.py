@@ -26,7 +26,7 @@ _SCHEMA = f"""
 PRAGMA page_size = 8192;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 16777216;
-PRAGMA cache_size = -32000;
+PRAGMA cache_size = -24000;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS documents (id INTEGER PRIMARY KEY, {", ".join(Document._fields[1:])});
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, text BLOB);
@@ -39,7 +39,7 @@ CREATE TABLE IF NOT EXISTS totals (name TEXT PRIMARY KEY, value INTEGER);
 {vocabulary.SCHEMA}
 """
 # Both engines hold in memory what they have been given but have not yet written.
-_COMMIT_BYTES = {"whoosh": 25_000_000, "tantivy": 80_000_000}
+_COMMIT_BYTES = {"whoosh": 25_000_000, "tantivy": 40_000_000}
 _COMMIT_DOCUMENTS = 30_000
 _INSERT_DOCUMENT = f"INSERT INTO documents VALUES ({', '.join('?' * len(Document._fields))})"
 _decode_terms = msgpack.Decoder(tuple[dict[Field, str], str]).decode

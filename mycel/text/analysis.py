@@ -28,8 +28,9 @@ STARTS_CHUNK = 1
 GAP = "|"
 GAP_TOKEN = STARTS_CHUNK
 
-_MAX_REMEMBERED = 300_000
-_MAX_REMEMBERED_BYTES = 200
+_MEMORY_BYTES = 45_000_000
+_BYTES_PER_ENTRY = 200  # beside its text
+_LONGEST_REMEMBERED = 200
 _PUNCTUATION = b"\n!\"$%&'()*,-/;<=>?@[\\]^`{|}~"
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _PARTING = " \0 "
@@ -65,6 +66,7 @@ class Analyser(dict[bytes, Chunk]):
 
     def __init__(self, language: str) -> None:
         self._language = language
+        self.size = 0  # roughly, in bytes
         self._words: dict[str, tuple[str, int]] = {}
         self[_PARTING.strip().encode()] = GAP, _pack(GAP_TOKEN), "", ""
 
@@ -95,8 +97,9 @@ class Analyser(dict[bytes, Chunk]):
             chunk = term, _pack(token | capital | STARTS_CHUNK), "", ""
         else:
             chunk = self._analyse_mixed(text)
-        if len(encoded) <= _MAX_REMEMBERED_BYTES:
+        if len(encoded) <= _LONGEST_REMEMBERED:
             self[encoded] = chunk
+            self.size += _BYTES_PER_ENTRY + 6 * len(encoded)
         return chunk
 
     def _analyse_mixed(self, text: str) -> Chunk:
@@ -117,11 +120,8 @@ class Analyser(dict[bytes, Chunk]):
     def _learn(self, spelling: str, plain: str) -> tuple[str, int]:
         term = term_of(spelling, self._language)
         known = self._words[spelling] = term, term_hash(term) << TERM_SHIFT | form_bits(plain)
+        self.size += _BYTES_PER_ENTRY
         return known
-
-    @property
-    def remembered(self) -> int:
-        return len(self) + len(self._words)
 
 
 _analysers: dict[str, Analyser] = {}
@@ -129,7 +129,7 @@ _analysers: dict[str, Analyser] = {}
 
 def analyser_for(language: str) -> Analyser:
     """The shared analyser of a page's language. Together they keep to a bounded memory."""
-    if sum([analyser.remembered for analyser in list(_analysers.values())]) > _MAX_REMEMBERED:
+    if sum([analyser.size for analyser in list(_analysers.values())]) > _MEMORY_BYTES:
         _analysers.clear()
     language = stemming_language(language)
     if (analyser := _analysers.get(language)) is None:

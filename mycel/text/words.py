@@ -72,7 +72,7 @@ def iter_words(text: str) -> Iterator[Word]:
 _new_word = tuple.__new__  # three times as fast as calling the class
 
 
-@lru_cache(maxsize=30_000)
+@lru_cache(maxsize=20_000)
 def _spell(typed: str) -> tuple[str, str, int]:
     spelling = typed.lower()
     capital = CAPITAL if spelling != typed else 0
