@@ -6,6 +6,7 @@ until all of it is searchable. The eight between go in one command.
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -35,8 +36,14 @@ class Serving(NamedTuple):
 def run(bench: Bench) -> Iterator[Figure]:
     web = bench.docweb(full=True)
     queries = [line.split("\t")[0] for line in (web / "queries.tsv").read_text().splitlines()]
-    node = node_on("tantivy", bench.scratch / "million")
+    shutil.rmtree(bench.nodes / "million", ignore_errors=True)
+    node = node_on("tantivy", bench.nodes / "million")
     yield from _importing(bench, node)
+    yield from _answering(bench, node, queries)
+    yield from _rebuilding(node, queries)
+
+
+def _answering(bench: Bench, node: Node, queries: Sequence[str]) -> Iterator[Figure]:
     small, large = (
         _serving(docweb_node(bench, "tantivy", full=True), queries),
         _serving(node, queries),
@@ -50,7 +57,6 @@ def run(bench: Bench) -> Iterator[Figure]:
     yield Figure("`status` over the docweb's", large.status / small.status, "times", at_most=2)
     yield Figure("Memory while serving, full docweb", small.memory_mb, "MB")
     yield Figure("Memory while serving", large.memory_mb, "MB", at_most=_MOST_MEMORY_MB)
-    yield from _rebuilding(node, queries)
 
 
 def _importing(bench: Bench, node: Node) -> Iterator[Figure]:

@@ -27,6 +27,8 @@ Progress = Callable[[int, int | None], None]
 
 # Up to this size ranking takes under a second, and follows every change.
 _CHEAP_TO_RANK = 20_000
+# Beyond it, waiting for this share to change keeps the total cost in step with the node's size.
+_CHANGE_TO_RANK = 0.2
 _MANY_PAGES = 2000
 _IDLE_WORKER_SECONDS = 60
 
@@ -77,7 +79,9 @@ class Session:
         self._relinking.run_if_due(lambda: self._relink(pipeline))
         waited = time.monotonic() - self._ranked
         is_due = waited > self._node.config.index.rank_interval
-        self._rank_if_changed(pipeline, 0 if is_due else 0.2 if waited > 15 else float("inf"))
+        self._rank_if_changed(
+            pipeline, 0 if is_due else _CHANGE_TO_RANK if waited > 15 else float("inf")
+        )
 
     def _relink(self, pipeline: Pipeline) -> None:
         if pipeline.writer.graph.has_changes():
@@ -98,7 +102,9 @@ class Session:
         if writer.pending or writer.graph.has_changes():
             pipeline.publish_all()
         if not self._should_stop():
-            self._rank_if_changed(pipeline, 0.05 * (writer.totals["documents"] > _CHEAP_TO_RANK))
+            self._rank_if_changed(
+                pipeline, _CHANGE_TO_RANK * (writer.totals["documents"] > _CHEAP_TO_RANK)
+            )
 
     def _rank_if_changed(self, pipeline: Pipeline, share: float) -> None:
         writer = pipeline.writer

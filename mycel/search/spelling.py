@@ -9,7 +9,7 @@ from mycel.search.lexicon import Lexicon
 from mycel.search.slips import slip_cost
 from mycel.search.stopwords import STOP_WORDS
 from mycel.search.syntax import Kind, Query
-from mycel.text.words import fold, split_words
+from mycel.text.words import SIGN_AFTER, UNDERSCORE_BEFORE, Word, find_names, fold, split_words
 
 _SHORTEST, _LONGEST = 3, 30
 _MAX_CORRECTIONS = 4
@@ -22,6 +22,8 @@ _MARGIN = -1.5
 _RARE_PAGES, _RARE_SHARE = 3, 1 / 1000
 # The costliest slip to assume of a word whose other forms are found.
 _PLAUSIBLE_SLIP = 0.95
+# Of any other word it is this, and more for each letter.
+_SHORT_SLIP = 0.6
 
 
 def suggest(text: str, query: Query, lexicon: Lexicon) -> str | None:
@@ -32,7 +34,9 @@ def suggest(text: str, query: Query, lexicon: Lexicon) -> str | None:
         for clause in group
         if clause.kind in (Kind.WORDS, Kind.PHRASE, Kind.INTITLE) and not clause.negated
         for word in split_words(clause.value)
-        if word.spelling.isalpha() and _SHORTEST <= len(word.spelling) <= _LONGEST
+        if not _is_part_of_known_name(word, clause.value, lexicon)
+        and word.spelling.isalpha()
+        and _SHORTEST <= len(word.spelling) <= _LONGEST
     ]
     counts = lexicon.vocabulary.spellings({fold(spelling) for *_, spelling in places})
     pages: dict[str, int] = {}
@@ -51,11 +55,18 @@ def suggest(text: str, query: Query, lexicon: Lexicon) -> str | None:
     return corrected if corrected != text else None
 
 
+def _is_part_of_known_name(word: Word, text: str, lexicon: Lexicon) -> bool:
+    if not word.marks & (UNDERSCORE_BEFORE | SIGN_AFTER):
+        return False
+    names = find_names(text, split_words(text))
+    return all(lexicon.holders(Field.NAMES, name) for name, _, _ in names if "." not in name)
+
+
 def _correct(spelling: str, pages: int, lexicon: Lexicon) -> str | None:
     typed, entry = fold(spelling), lexicon.entry(spelling)
     # A word in a title, a heading or a link was put there with care.
     is_prominent = any(lexicon.holders(Field.STRONG, term) for term in entry.all_terms)
-    if pages and is_prominent and entry.pages <= 3 * pages:
+    if pages and (len(typed) == _SHORTEST or (is_prominent and entry.pages <= 3 * pages)):
         return None
     nearby = set(_one_edit(typed))
     if not pages:
@@ -66,7 +77,7 @@ def _correct(spelling: str, pages: int, lexicon: Lexicon) -> str | None:
         if count < 10 * pages or not word.isalpha():
             continue
         cost = slip_cost(typed, fold(word))
-        is_plausible = cost <= (_PLAUSIBLE_SLIP if entry.pages else 0.6 + len(typed) / 6)
+        is_plausible = cost <= (_PLAUSIBLE_SLIP if entry.pages else _SHORT_SLIP + len(typed) / 6)
         if is_plausible and (likelihood := math.log(count) - _COST_WEIGHT * cost) > most:
             best, most = word, likelihood
     is_inflection = best and entry.pages and (best.startswith(typed) or typed.startswith(best))

@@ -7,6 +7,8 @@ from sqlalchemy import select
 
 from mycel.errors import MycelError
 from mycel.frontier import seeds, tables
+from mycel.index import generations
+from mycel.index.requests import request_rebuild
 from mycel.search.visits import Visits
 from mycel.store import ledger
 from mycel.store.blocks import place_named
@@ -17,6 +19,8 @@ from mycel.store.schema import captures, pages
 from mycel.store.store import Store
 from mycel.text.places import Place, Places, host_scopes
 from mycel.text.urls import normalize
+
+QUICK_TO_REBUILD = 20_000
 
 Target = str | Place  # a normalised URL, or a site
 
@@ -71,6 +75,9 @@ def forget(store: Store, targets: Sequence[Target]) -> Erased:
         erase_from_frontier(store, lambda url: bool(places.covering(url)), _touches(places))
         scrub(store)
     wipe_log(store)
+    # An engine only marks a page as deleted, and keeps its words until it next merges.
+    if ids and 0 < (held := generations.summary(store.node)).pages <= QUICK_TO_REBUILD:
+        request_rebuild(store.node, held.engine)
     return Erased(len(ids), deleted)
 
 
