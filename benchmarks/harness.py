@@ -67,9 +67,13 @@ class Cost(NamedTuple):
 
 
 def measure(
-    command: Sequence[object], env: Mapping[str, str] | None = None, **options: Any
+    command: Sequence[object],
+    env: Mapping[str, str] | None = None,
+    *,
+    memory: bool = True,
+    **options: Any,
 ) -> Cost:
-    """Run a command to its end."""
+    """Run a command to its end. Watching its memory takes a few percent of a core."""
     before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0.0
     with tempfile.TemporaryFile("w+") as output:
         arguments = [str(argument) for argument in command]
@@ -79,7 +83,7 @@ def measure(
         pidfd = os.pidfd_open(process.pid)
         try:
             while not _exits_within(pidfd, 0.5):
-                peak = max(peak, memory_mb(process.pid))
+                peak = max(peak, memory_mb(process.pid) if memory else 0)
         finally:
             os.close(pidfd)
         if process.wait():

@@ -17,7 +17,7 @@ def ingest(bench: Bench, engine: str, *, full: bool = False) -> tuple[Cost, int]
     folder = docweb_folder(bench, engine, full=full)
     shutil.rmtree(folder, ignore_errors=True)
     command = [*MYCEL, "--data", node_on(engine, folder).path]
-    cost = measure([*command, "ingest", *bench.warcs(full=full)])
+    cost = measure([*command, "ingest", *bench.warcs(full=full)], memory=full)
     return cost, json.loads(measure([*command, "status", "--json"]).output)["pages_indexed"]
 
 
@@ -25,7 +25,7 @@ def omindex(bench: Bench) -> Cost:
     database = bench.scratch / "xapian"
     shutil.rmtree(database, ignore_errors=True)
     command = ["omindex", "--db", database, "--url", "/", bench.docweb() / "sites"]
-    return measure(command, stderr=subprocess.DEVNULL)
+    return measure(command, memory=False, stderr=subprocess.DEVNULL)
 
 
 def run(bench: Bench) -> Iterator[Figure]:

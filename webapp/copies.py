@@ -112,7 +112,7 @@ def _readable_form(stored: "Stored", capture: "Capture", wanted: Wanted) -> tupl
 def _indexed_text(stored: "Stored") -> str:
     """A PDF can crash or bloat its parser, so only the indexer's workers ever open one."""
     if generation := generations.current(backend().node):
-        with closing(Snapshot(generation)) as snapshot:
+        with closing(Snapshot(generation)) as snapshot, snapshot.steady():
             for document, _ in snapshot.documents([document_id(stored.page_id, stored.audience)]):
                 if document.digest == stored.digest:
                     return snapshot.text(document)

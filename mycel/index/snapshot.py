@@ -1,7 +1,8 @@
 """Reads one commit of a generation: its engine, its documents and its words."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import zstandard
 
@@ -13,6 +14,8 @@ from mycel.index.engine import open_reader
 from mycel.index.generations import Generation
 from mycel.index.vocabulary import Vocabulary
 from mycel.node import Node
+
+_MAPPED_BYTES = 128 * 2**20
 
 
 def connect(generation: Generation) -> sqlite3.Connection:
@@ -29,9 +32,19 @@ class Snapshot:
             raise FileNotFoundError(generation.summary_file)
         self.summary = summary
         self._database = connect(generation)
+        self._database.execute(f"PRAGMA mmap_size = {_MAPPED_BYTES}")
         self.engine = open_reader(summary.engine, generation.engine_dir)
         self._decompress = zstandard.ZstdDecompressor().decompress
         self.authority = Authority(generation.path)
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Within this, the documents do not change, and the database is locked only once."""
+        self._database.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._database.rollback()
 
     def documents(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
         """In the order asked for, each with its link tokens. One may have just been removed."""
@@ -43,16 +56,12 @@ class Snapshot:
         return [(Document._make(row[:-1]), row[-1]) for row in rows.fetchall()]
 
     def passages(self, document: Document, token: int = 0, count: int = -1) -> tuple[int, bytes]:
-        """The body from the passage that holds a token, and the number of its first token.
-
-        It is empty if the document has been replaced since it was loaded.
-        """
+        """The body from the passage that holds a token, and the number of its first token."""
         start, end = passage_id(document.id, 0), passage_id(document.id + 1, 0)
         rows = self._database.execute(
             "SELECT id, text FROM passages WHERE id < ?3"
-            " AND id >= (SELECT max(id) FROM passages WHERE id BETWEEN ?1 AND ?2)"
-            " AND ?5 = (SELECT capture_id FROM documents WHERE id = ?4) ORDER BY id LIMIT ?6",
-            (start, start + token, end, document.id, document.capture_id, count),
+            " AND id >= (SELECT max(id) FROM passages WHERE id BETWEEN ?1 AND ?2) ORDER BY id LIMIT ?4",
+            (start, start + token, end, count),
         ).fetchall()
         return rows[0][0] - start if rows else 0, b"".join([self._decompress(r[1]) for r in rows])
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from mycel.search.stopwords import STOP_WORDS
 from mycel.search.syntax import Kind, parse
-from mycel.text.analysis import analyser_for
-from mycel.text.stems import stemming_language, term_of
+from mycel.text.stems import DEFAULT_LANGUAGE, stemming_language, term_of
 from mycel.text.words import SIGN_AFTER, fold, split_words
 
 Span = tuple[int, int]
@@ -32,31 +31,36 @@ class Highlighter:
             terms = self._also | {term_of(word, language) for word in self._words}
             marks = self._marks[language] = _Marks(language, terms, self._words)
         spans, position = [], 0
-        for chunk in text.split():
-            position = text.index(chunk, position)
-            for start, end in marks[chunk]:
-                spans.append((position + start, position + end))
-            position += len(chunk)
+        for chunk in text.split(" "):
+            if found := marks[chunk]:
+                spans += [(position + start, position + end) for start, end in found]
+            position += len(chunk) + 1
         return spans
 
 
 class _Marks(dict[str, list[Span]]):
-    """Maps a chunk to the places in it to mark."""
+    """Maps the text between two spaces to the places in it to mark."""
 
     def __init__(self, language: str, terms: frozenset[str], words: set[str]) -> None:
-        self._analyser = analyser_for(language)
         self._language = language
         self._terms = terms
         self._words = words
+        # An English word starts as its stem does, so most words need not be stemmed.
+        stems = {term[: max(len(term) - 2, 1)] for term in terms if ":" not in term}
+        self._openings = (*stems, *words) if language == DEFAULT_LANGUAGE else ("",)
 
     def __missing__(self, chunk: str) -> list[Span]:
         spans = self[chunk] = []
-        if chunk.isascii() and chunk.isalnum():
-            if self._analyser[chunk.encode()][0] in self._terms:
-                spans.append((0, len(chunk)))
-            return spans
+        if chunk.isascii():
+            lowered = chunk.lower()
+            if lowered.isalnum():
+                if lowered.startswith(self._openings) and self._is_sought(lowered, lowered):
+                    spans.append((0, len(chunk)))
+                return spans
+            if not any(map(lowered.__contains__, self._openings)):
+                return spans
         for word in split_words(chunk):
-            if word.plain in self._words or term_of(word.spelling, self._language) in self._terms:
+            if word.plain.startswith(self._openings) and self._is_sought(word.spelling, word.plain):
                 start, end = word.start, word.end
                 if word.marks & SIGN_AFTER and chunk[end] != "_":
                     end += 1 + (chunk[end] == "+")
@@ -65,3 +69,6 @@ class _Marks(dict[str, list[Span]]):
                     start = spans.pop()[0]
                 spans.append((start, end))
         return spans
+
+    def _is_sought(self, spelling: str, plain: str) -> bool:
+        return plain in self._words or term_of(spelling, self._language) in self._terms

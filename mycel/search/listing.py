@@ -19,7 +19,8 @@ from mycel.text.places import Place
 
 # Copies are folded away, so more candidates than results may have to be read.
 _MAX_CANDIDATES = 3 * MAX_DEPTH
-_FROM_OTHER_SITES = 15
+_FROM_OTHER_SITES = 12
+_NEAR_EQUAL = 0.8
 
 
 @dataclass
@@ -86,7 +87,7 @@ class Listing:
             return []
         site, count = Counter(document.site for document in window).most_common(1)[0]
         is_demoted = "preference" in self._policy.lifts
-        if count < len(window) - 5 or (scores[-1] < 0.7 * scores[5] and not is_demoted):
+        if count < len(window) - 5 or (scores[-1] < _NEAR_EQUAL * scores[5] and not is_demoted):
             return []
         elsewhere = Bool(must=[self._match], must_not=[tag(tags.place(Place(site))[0])])
         return self._engine.search(elsewhere, _FROM_OTHER_SITES).ids

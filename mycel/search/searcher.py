@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
+from contextlib import nullcontext
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -63,7 +64,8 @@ class Searcher:
         _check(request)
         with self._lock:
             lexicon = self.lexicon(request.reader)
-            results = self._remembered(request, lexicon) if lexicon else _nothing(request)
+            with lexicon.snapshot.steady() if lexicon else nullcontext():
+                results = self._remembered(request, lexicon) if lexicon else _nothing(request)
         copies = [structs.replace(result) for result in results.results]
         took_ms = round(1000 * (time.perf_counter() - start), 2)
         return structs.replace(results, results=copies, took_ms=took_ms)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # Candidates that are reranked at a time.
-WINDOW = 60
+WINDOW = 40
 
 # In the engine's rough ranking, relative to a word anywhere on the page.
 ENGINE_STRONG = 1.0
