@@ -68,7 +68,6 @@ def _importing(bench: Bench, node: Node) -> Iterator[Figure]:
     status = json.loads(measure([*mycel, "status", "--json"]).output)
     tenth = PAGES / len(parts)
     yield Figure("Pages indexed", status["pages_indexed"], at_least=PAGES)
-    yield Figure("Import, to searchable", sum(cost.wall for cost in costs), "s")
     yield Figure("Import rate, first tenth", tenth / first.wall, "pages/s")
     yield Figure("Import rate, last tenth", tenth / last.wall, "pages/s")
     yield Figure("Last tenth's rate over the first's", first.wall / last.wall, at_least=0.7)

@@ -48,6 +48,8 @@ def search_command(
     query = " ".join(words).encode(errors="replace").decode()
     request = Request(query, Audience.OWNER, page, limit, sort == "date", explain)
     searcher = Searcher(node)
+    if not searcher.count(Audience.OWNER):
+        tell("This node has indexed nothing. Try `mycel crawl URL`, or `mycel index` after Scrapy.")
     if not peers:
         _show(searcher.search(request), request.limit, as_json)
         return

@@ -1,9 +1,11 @@
 """How any process asks the indexer for a rebuild. The request stays until it is carried out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from mycel.node import Node
-from mycel.userfiles import write_atomically
+from mycel.userfiles import stamp_of, write_atomically
 
 
 def request_rebuild(node: Node, engine: str | None = None) -> None:
@@ -19,8 +21,13 @@ def requested_engine(node: Node) -> str | None:
         return None
 
 
-def finish_rebuild(node: Node) -> None:
-    _path(node).unlink(missing_ok=True)
+@contextmanager
+def carrying_out(node: Node) -> Iterator[None]:
+    """Clears the request if the body ends well, unless a new one came meanwhile."""
+    asked = stamp_of(_path(node))
+    yield
+    if asked and stamp_of(_path(node)) == asked:
+        _path(node).unlink()
 
 
 def _path(node: Node) -> Path:

@@ -11,7 +11,7 @@ from mycel.index import generations, ranks
 from mycel.index.feed import Feed
 from mycel.index.generations import Generation, Summary
 from mycel.index.pipeline import Pipeline
-from mycel.index.requests import finish_rebuild, requested_engine
+from mycel.index.requests import carrying_out, requested_engine
 from mycel.index.workers import Extractor, Limits, LocalWorkers
 from mycel.index.writer import IndexWriter
 from mycel.node import Node
@@ -123,7 +123,8 @@ class Session:
             self._close_pipeline()
             generation = generations.current(self._node)
             if generation is None or self._is_outdated(generation):
-                self._pipeline = self._rebuild()
+                with carrying_out(self._node):
+                    self._pipeline = self._rebuild()
             else:
                 generations.discard_others(self._node)
                 self._pipeline = self._open(generation, generations.summary(self._node))
@@ -180,7 +181,6 @@ class Session:
             raise Stopped
         # With nothing to replace, a generation serves at once, and pages appear as they are read.
         generations.make_current(self._node, generation)
-        finish_rebuild(self._node)
         return pipeline
 
     def _unfinished(self, engine: str) -> Generation | None:

@@ -60,7 +60,8 @@ class Snapshot:
         start, end = passage_id(document.id, 0), passage_id(document.id + 1, 0)
         rows = self._database.execute(
             "SELECT id, text FROM passages WHERE id < ?3"
-            " AND id >= (SELECT max(id) FROM passages WHERE id BETWEEN ?1 AND ?2) ORDER BY id LIMIT ?4",
+            " AND id >= (SELECT max(id) FROM passages WHERE id BETWEEN ?1 AND ?2)"
+            " ORDER BY id LIMIT ?4",
             (start, start + token, end, count),
         ).fetchall()
         return rows[0][0] - start if rows else 0, b"".join([self._decompress(r[1]) for r in rows])

@@ -138,3 +138,17 @@ def test_damage_is_reported_and_a_rebuild_mends_it(tmp_path, engine):
     assert refused.returncode == 1 and "mycel reindex" in refused.stderr
     indexer.rebuild(shelf.node)
     assert (problems(shelf.node), shelf.ask("bird").total) == ([], 5)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_no_word_of_a_forgotten_page_stays_in_the_nodes_folder(tmp_path, engine):
+    secret = page("http://a.example/diary", paragraph(1, "xylocarp"), title="xylocarp")
+    shelf = Shelf(tmp_path / "node", engine).add(secret, *map(bird_page, range(5)))
+
+    def holders():
+        files = (path for path in shelf.node.path.rglob("*") if path.is_file())
+        return [path for path in files if b"xylocarp" in path.read_bytes()]
+
+    assert holders()
+    mycel(shelf.node, "forget", secret.url)
+    assert (holders(), generations.summary(shelf.node).pages) == ([], 5)
