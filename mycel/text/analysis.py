@@ -83,7 +83,8 @@ class Analyser(dict[bytes, Chunk]):
     def names_and_words(self, texts: Iterable[Analysed]) -> tuple[str, str]:
         """The texts' identifiers and their words, each once for every way that it is written."""
         distinct = set().union(*[text.chunks for text in texts])
-        plain = b" ".join(filter(bytes.isalnum, distinct)).lower().decode()
+        alphanumeric: list[bytes] = list(filter(bytes.isalnum, distinct))
+        plain = b" ".join(alphanumeric).lower().decode()
         mixed = list(map(self.__getitem__, filterfalse(bytes.isalnum, distinct)))
         return " ".join(filter(None, map(_NAMES, mixed))), " ".join([plain, *map(_WORDS, mixed)])
 
