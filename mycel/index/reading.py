@@ -136,6 +136,7 @@ def _document(job: Job, capture: Capture, page: Page, zones: Zones) -> Document:
 def _reading(job: Job, capture: Capture, page: Page, zones: Zones, document: Document) -> Reading:
     readers = [reader for reader in Audience if job.readers >> reader & 1]
     own_tags = tags.tags_of(job.url, capture.kind, page.language, readers)
+    own_tags += tags.name_tags(job.url, page.title)
     fields = zones.fields | {Field.TAGS: " ".join(own_tags + tags.link_tags(page.links))}
     followed = [] if job.stored.directives & Directives.NOFOLLOW else page.links
     return Reading(

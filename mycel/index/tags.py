@@ -1,7 +1,9 @@
 """The terms of the engines' `tags` field: what a page can be filtered by."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from urllib.parse import unquote
 
 from mycel.audience import Audience
 from mycel.graph.outlinks import url_key
@@ -9,9 +11,13 @@ from mycel.text.media import Kind
 from mycel.text.page import Link
 from mycel.text.places import Place, host_scopes, path_of, path_scopes
 from mycel.text.urls import host_of, site_of
+from mycel.text.words import Word, split_words
 
 _MAX_LINK_TAGS = 5000
 _MAX_PATH_DEPTH = 32
+_MAX_NAME_CHARACTERS = 60
+_TITLE_PARTS = re.compile(r" [-–—|·»] ")
+_NUMBERING = re.compile(r"^[\d.]+\. ")
 _FILE_TYPES = {Kind.HTML: "html", Kind.TEXT: "txt", Kind.MARKDOWN: "md", Kind.PDF: "pdf"}
 _TYPE_ALIASES = {"htm": "html", "xhtml": "html", "text": "txt", "markdown": "md"}
 _FRONT_PAGES = ("", "index", "home", "default")
@@ -48,6 +54,17 @@ def links_to_host(host: str) -> str:
 
 def front_page(name: str) -> str:
     return f"home:{name}"
+
+
+def called(words: Iterable[Word]) -> str:
+    """Of a page whose title or file name is these words and no more."""
+    return "is:" + "".join([word.plain for word in words])[:_MAX_NAME_CHARACTERS]
+
+
+def name_tags(url: str, title: str) -> list[str]:
+    file_name = unquote(path_of(url)).partition("?")[0].rstrip("/").rpartition("/")[2]
+    names = [file_name.rpartition(".")[0] or file_name, _TITLE_PARTS.split(title, 1)[0]]
+    return [called(split_words(_NUMBERING.sub("", name))) for name in names]
 
 
 def site_names(url: str) -> list[str]:

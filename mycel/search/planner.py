@@ -50,12 +50,22 @@ class _Planner:
             self._add_group(group)
         plan.site_name = "".join(word.plain for word in typed)
         plan.pairs = list({pair: None for pair in pairwise(self._order) if pair[0] != pair[1]})
+        if len(typed) <= _WORDS_WITH_STOPS:
+            self._add_names_of_pages(typed)
         if self._only_stops and len(typed) > 1:
             plan.bonuses.append(matches.phrase(lexicon, _spellings(typed), len(typed)))
         # The whole query, word for word: a title, a quotation or an error message.
         opening = list(dropwhile(lambda word: _key(word) not in self._numbers, typed))
         if len(opening) > 2 and len(asked) > 1:
             self._add_phrase(opening[:_MAX_QUOTED_WORDS])
+
+    def _add_names_of_pages(self, typed: list[Word]) -> None:
+        """A page called just that belongs among the candidates, however many mention it."""
+        spans = [typed, typed[1:], typed[:-1], *self._split.values()]
+        for name, words in {tags.called(span): span for span in spans if span}.items():
+            if self._lexicon.holders(Field.TAGS, name):
+                sought = (self.plan.words[self._numbers[_key(word)]] for word in words)
+                self.plan.bonuses.append(tag(name, sum(word.rarity for word in sought)))
 
     def _add_group(self, group: list[Clause]) -> None:
         plan, first, alone = self.plan, group[0], len(group) == 1

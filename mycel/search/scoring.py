@@ -32,6 +32,7 @@ class Priors(NamedTuple):
 
     authority: Values
     symbols: Values
+    usualness: Values  # of its language, where the index's commonest is 1
     likeness: NDArray[np.float32] | None  # only for a long query
 
 
@@ -100,6 +101,7 @@ def score(
         "pagerank": 1 + w.pagerank * priors.authority[:, PAGERANK],
         "harmonic": 1 + w.harmonic * priors.authority[:, HARMONIC],
         "source code": 1 - w.source_code * (priors.symbols * 5 - 1).clip(0, 1),
+        "language": 1 + w.language * priors.usualness,
         "stuffing": np.maximum(excess**-2, 0.2),
     }
     scores = Scores(parts, factors, has)

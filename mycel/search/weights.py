@@ -50,6 +50,7 @@ class Weights:
     site_match: float = 0.2
     pagerank: float = 0.2
     harmonic: float = 0.02
+    language: float = 0.05
     likeness: float = 0
     # What a listing of source code loses against prose.
     source_code: float = 0.1

@@ -36,9 +36,13 @@ class Window:
         languages = {document.language for document in self.documents}
         self.evidence: Evidence = gather(plan, tokens, lengths, languages)
         self._mean_lengths = mean_lengths(snapshot)
+        # A page whose language is unknown counts as one in the commonest.
+        pages = snapshot.summary.languages
+        most, commonest = max(((count, code) for code, count in pages.items()), default=(1, ""))
         self._priors = Priors(
             snapshot.authority.of([page_id_of(document.id) for document in self.documents]),
             np.array([document.symbols for document in self.documents]),
+            np.array([pages.get(d.language or commonest, 0) for d in self.documents]) / most,
             likeness(self.evidence) if is_long(plan) else None,
         )
         self._named = np.array([self._named_factor(document.url) for document in self.documents])

@@ -1,5 +1,6 @@
 import pytest
 
+from mycel.search.weights import WINDOW
 from tests.search.prose import filler, paragraph
 from tests.support import page
 
@@ -50,6 +51,9 @@ PAGES = [
     *(page(f"http://{host}/", link("http://farmed.example/farmed", f"quince jam {n}")
            + link(f"http://{FARM[n - 1]}/", "next")) for n, host in enumerate(FARM)),
     *(page(f"http://big.example/{n}", paragraph(f"big{n}", "lantern")) for n in range(80)),
+    page("http://big.example/lamp_oil.html", paragraph("oil", "lamp_oil", 3000)),
+    *(page(f"http://big.example/oil/{n}", paragraph(f"oil{n}", "lamp_oil " * 3),
+           title="More on lamp_oil") for n in range(50)),
     page("http://small.example/small", paragraph("small", "lantern", 70)),
 ]  # fmt: skip
 
@@ -103,3 +107,8 @@ def test_the_explanation_gives_the_score(library):
         for name, value in parts.items():
             total *= value if name.startswith("×") else 1
         assert total == pytest.approx(score, rel=0.01)
+
+
+def test_a_page_named_by_the_query_is_a_candidate_among_many_that_mention_it(library):
+    first_window = library.names("lamp_oil", limit=WINDOW)
+    assert "lamp_oil.html" in first_window
