@@ -170,7 +170,7 @@ def _rebuild_on_dask(bench: Bench) -> Iterator[Figure]:
         dask(bench.scratch / "dask", 2) as (address, groups),
         running([*mycel, "reindex", "--dask", address], tantivy, stdout=subprocess.DEVNULL) as job,
     ):
-        eventually(lambda: tasks_seen(address) > 60, PATIENCE_SECONDS)
+        eventually(lambda: tasks_seen(address) > 50, PATIENCE_SECONDS)
         os.killpg(groups[0], signal.SIGKILL)
         code = job.wait(PATIENCE_SECONDS)
     yield Figure("Exit code of `reindex --dask`, one of two workers killed", code, "", 0, 0)

@@ -60,6 +60,8 @@ class Pipeline:
 
     def read(self, *, follow_queue: bool, interrupted: Callable[[], bool] = lambda: False) -> int:
         """Read pages until none is left, and say how many. The workers run a batch ahead."""
+        if self._tickets:  # or they would be read again
+            self._commit()
         count, ahead = 0, self._start(None, follow_queue)
         while batch := ahead:
             stopping = self._should_stop() or interrupted()
@@ -72,8 +74,8 @@ class Pipeline:
                 self._save_if_due()
             elif not stopping:
                 ahead = self._start(batch, follow_queue)
-        if count or self._tickets:
-            self._commit()
+        if (count or self._tickets) and (not self.writer.pending or self._should_stop()):
+            self._commit()  # otherwise publishing will
         return count
 
     def _start(self, previous: _Batch | None, follow_queue: bool) -> _Batch | None:
@@ -160,8 +162,8 @@ class Pipeline:
 
     def publish(self) -> None:
         """Make pending documents searchable, as many as one commit should hold."""
-        self._commit()
         self.writer.publish(self._should_stop)
+        self._commit()
         release_memory()
         self._published = time.monotonic()
 

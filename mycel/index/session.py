@@ -86,6 +86,7 @@ class Session:
     def _relink(self, pipeline: Pipeline) -> None:
         if pipeline.writer.graph.has_changes():
             pipeline.writer.queue_changed_links()
+            pipeline.writer.commit()
 
     def finish(self) -> None:
         """Leave nothing undone."""

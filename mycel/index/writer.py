@@ -145,11 +145,10 @@ class IndexWriter:
         changed = [(document,) for document in self.graph.take_changed()]
         query = "INSERT OR IGNORE INTO pending VALUES (?, 1)"
         self.pending += self._database.executemany(query, changed).rowcount
-        self.commit()
 
     def publish(self, should_stop: Callable[[], bool]) -> None:
         """Make pending documents searchable, new ones first, as many as one commit should hold."""
-        self.commit()
+        self.graph.flush()
         query = "SELECT id, only_links FROM pending ORDER BY only_links, id LIMIT ?"
         done, link_tokens, entries, size = [], {}, [], 0
         for document, only_links in self._execute(query, (_COMMIT_DOCUMENTS,)).fetchall():
@@ -163,6 +162,7 @@ class IndexWriter:
             if len(entries) >= 50:
                 self._replace(entries)
         self._replace(entries)
+        self.commit()  # before the engine does, which meanwhile works on what it was given
         self._engine.commit()
         self._store_link_tokens(link_tokens)
         self.graph.note_current(done)

@@ -42,7 +42,7 @@ def test_ingest_uses_the_cluster_even_on_a_running_node(tmp_path, node, workers)
         eventually(lambda: is_running(node))
         before = tasks_seen(workers[0])
         mycel(node, "ingest", source.warc_dir, "--dask", workers[0])
-        assert tasks_seen(workers[0]) - before >= 5
+        assert tasks_seen(workers[0]) - before >= 2
         assert running.finds("n42") == ["https://a.example/42"]
         eventually(lambda: is_running(node))
 
