@@ -150,8 +150,8 @@ def _backup_in_mid_crawl(node: Node, crawl: Sequence[object], scratch: Path) -> 
 
 def _verdict(moment: str, node: Node, expected: Counter[str]) -> Iterator[Figure]:
     found = copies(node)
-    wrong = sum(found[url] != 1 or url not in expected for url in found | expected)
     indexed = json.loads(mycel(node, "status", "--json").stdout)["pages_indexed"]
-    yield Figure(f"{moment}: pages missing, extra or stored twice", wrong, at_most=0)
+    yield Figure(f"{moment}: pages missing or extra", len(found.keys() ^ expected), at_most=0)
+    yield Figure(f"{moment}: pages stored twice", found.total() - len(found), at_most=0)
     yield Figure(f"{moment}: pages not indexed", abs(len(found) - indexed), at_most=0)
     yield Figure(f"{moment}: exit code of `check`", mycel(node, "check").returncode, at_most=0)

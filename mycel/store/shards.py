@@ -90,6 +90,10 @@ class Shards:
 
     def recover(self) -> None:
         """Finish the shards of writers that died: keep whole records, cut a torn tail, seal."""
+        with self._node.lock("recovery"):  # so that on return it is done, whoever did it
+            self._finish_abandoned()
+
+    def _finish_abandoned(self) -> None:
         for path in sorted(self._node.warc_dir.glob(f"*{OPEN_SUFFIX}")):
             try:
                 with path.open("r+b") as file:

@@ -30,7 +30,6 @@ GAP_TOKEN = STARTS_CHUNK
 
 _MEMORY_BYTES = 45_000_000
 _BYTES_PER_ENTRY = 200  # beside its text
-_LONGEST_REMEMBERED = 200
 _PUNCTUATION = b"\n!\"$%&'()*,-/;<=>?@[\\]^`{|}~"
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _PARTING = " \0 "
@@ -98,9 +97,8 @@ class Analyser(dict[bytes, Chunk]):
             chunk = term, _pack(token | capital | STARTS_CHUNK), "", ""
         else:
             chunk = self._analyse_mixed(text)
-        if len(encoded) <= _LONGEST_REMEMBERED:
-            self[encoded] = chunk
-            self.size += _BYTES_PER_ENTRY + 6 * len(encoded)
+        self[encoded] = chunk
+        self.size += _BYTES_PER_ENTRY + 6 * len(encoded)
         return chunk
 
     def _analyse_mixed(self, text: str) -> Chunk:
