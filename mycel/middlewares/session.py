@@ -50,7 +50,7 @@ class Session:
 
         self.planner = Planner(self.node, run)
         self.store = Store(self.node)
-        self.store.shards.recover()  # or a killed run's last pages would be fetched and stored again
+        self.store.shards.recover()  # or a killed run's last pages would be stored twice
         self.fetcher = Fetcher(self.planner, self.store.catalog, access)
         self.fetcher.gate.is_closing = lambda: crawler.engine.state is EngineState.SPIDER_CLOSING
         self.writer = Writer(self.store, self.fetcher.gate)

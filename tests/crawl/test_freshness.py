@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -6,8 +7,10 @@ from warcio.archiveiterator import ArchiveIterator
 
 from mycel.audience import Audience
 from mycel.frontier.why import why
+from mycel.store.archive import OpenShard
 from mycel.store.capture import Source
 from mycel.store.frontier_schema import crawl_hosts, frontier
+from mycel.store.records import ShardLabel, encode
 from tests.crawl.sites import crawl, html, redirect, reply, stored
 from tests.support import day, page
 
@@ -132,6 +135,16 @@ def test_a_lost_frontier_is_rebuilt_from_the_archive_without_refetching(node, st
     site.hits.clear()
     crawl(node, refresh=True)
     assert {hit.status for hit in site.hits if hit.path in PAGES} == {304}
+
+
+def test_a_page_that_a_killed_run_wrote_but_never_catalogued_is_not_fetched_again(node, serve):
+    site = serve({"/a": html()})
+    orphan = page(f"{site.url}/", '<a href="/a">a</a>', audience=Audience.VISITORS)
+    shard = OpenShard(node, ShardLabel(orphan.audience, orphan.source))
+    shard.append([encode(replace(orphan, date=datetime.now(UTC)))])
+    shard.close()
+    crawl(node, site.url)
+    assert (site.paths, stored(node, site)) == (["/a"], {"/", "/a"})
 
 
 def test_bootstrapped_pages_are_kept_fresh_and_private_ones_left_alone(node, store, serve):
