@@ -202,21 +202,27 @@ class WhooshReader:
             within = within & ~self._evaluate(part, within)[0]
         return within, total * within
 
-    def _postings(self, field: Field, term: str) -> Iterator[tuple[int, Any]]:
-        """Each entry that has the term, and the matcher while it stands at that entry."""
+    def _blocks(self, field: Field, term: str) -> Iterator[tuple[NDArray[np.intp], Any, Any]]:
+        """A term's postings a block at a time: entries, their frequencies, their positions.
+
+        Stepping through them one by one takes five times as long, so this reads private names.
+        """
         for segment, offset in self._segments:
             try:
                 matcher = segment.postings(field.value, term)
             except reading.TermNotFound:
                 continue
+            matcher = getattr(matcher, "child", matcher)  # past the filter of deleted entries
             while matcher.is_active():
-                yield offset + matcher.id(), matcher
-                matcher.next()
+                matcher._read_data()
+                steps, frequencies, positions = matcher._data
+                yield offset + np.cumsum(np.fromiter(steps, np.intp)), frequencies or 1, positions
+                matcher._next_block()
 
     def _term(self, term: Term, within: Matched) -> tuple[Matched, Scores]:
-        counts = {number: at.weight() for number, at in self._postings(term.field, term.text)}
         frequency = np.zeros(len(within))
-        frequency[list(counts)] = list(counts.values())
+        for entries, frequencies, _ in self._blocks(term.field, term.text):
+            frequency[entries] = frequencies
         matched = within & (frequency > 0)
         if term.field is Field.TAGS:
             return matched, matched * term.weight
@@ -227,18 +233,21 @@ class WhooshReader:
         """Follows the places where the phrase could start, from its rarest term on."""
         frequency = self._reader.doc_frequency
         order = sorted(enumerate(phrase.terms), key=lambda t: frequency(phrase.field.value, t[1]))
-        starts: dict[int, set[int]] = {}
-        for step, (place, term) in enumerate(order):
-            earlier, starts = starts, {}
-            for number, at in self._postings(phrase.field, term):
-                if number in earlier if step else within[number]:
-                    found = set(
-                        (np.frombuffer(at.value(), POSITION_TYPE) - np.int64(place)).tolist()
-                    )
-                    if found := found & earlier[number] if step else found:
-                        starts[number] = found
-            if not starts:
+        starts = None  # each an entry's number in the high half, and a position in the low
+        for place, term in order:
+            found = [np.zeros(0, np.int64)]
+            for entries, _, positions in self._blocks(phrase.field, term):
+                rows = within[entries].nonzero()[0]
+                kept = [positions[row] for row in rows.tolist()]
+                counts = [len(each) // POSITION_TYPE.itemsize for each in kept]
+                at = np.frombuffer(b"".join(kept), POSITION_TYPE)
+                found.append((entries[rows] << 32).repeat(counts) + at - place)
+            places = np.concatenate(found)
+            starts = (
+                places if starts is None else np.intersect1d(starts, places, assume_unique=True)
+            )
+            within = np.zeros(len(within), bool)
+            within[(starts + place) >> 32] = True
+            if not len(starts):
                 break
-        matched = np.zeros(len(within), bool)
-        matched[list(starts)] = True
-        return matched
+        return within
