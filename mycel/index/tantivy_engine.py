@@ -2,12 +2,14 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import tantivy
 from tantivy import Occur, Query
 
+from mycel.errors import MycelError
 from mycel.index.engine import (
     WITH_POSITIONS,
     Between,
@@ -38,14 +40,27 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    """tantivy reports every failure to write, a full disk too, as a bare `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        raise MycelError(
+            f"Cannot write the index ({error}). If the disk is full, free some space; "
+            "otherwise run `mycel reindex`."
+        ) from error
+
+
 class TantivyWriter:
     def __init__(self, folder: Path) -> None:
         for leftover in folder.glob(".tmp*"):  # from a killed writer
             leftover.unlink()
-        index = tantivy.Index(_schema(), str(folder))
-        index.config_reader(reload_policy="manual")
         threads = min(max(usable_cores() - 1, 1), 4)  # one core feeds them
-        self._writer = index.writer(_HEAP_PER_THREAD * threads, threads)
+        with _explained():
+            index = tantivy.Index(_schema(), str(folder))
+            index.config_reader(reload_policy="manual")
+            self._writer = index.writer(_HEAP_PER_THREAD * threads, threads)
 
     def delete(self, ids: Sequence[int]) -> None:
         for entry_id in ids:
@@ -57,13 +72,16 @@ class TantivyWriter:
         document.add_integer("day", entry.day)
         for field, terms in entry.fields.items():
             document.add_text(field, terms)
-        self._writer.add_document(document)
+        with _explained():
+            self._writer.add_document(document)
 
     def commit(self) -> None:
-        self._writer.commit()
+        with _explained():
+            self._writer.commit()
 
     def close(self) -> None:
-        self._writer.wait_merging_threads()
+        with _explained():
+            self._writer.wait_merging_threads()
 
 
 class TantivyReader:

@@ -9,6 +9,7 @@ import sqlite3
 import struct
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 import zstandard
@@ -229,8 +230,8 @@ class IndexWriter:
         self.summary = summary
 
     def close(self) -> None:
-        self._engine.close()
-        self._database.close()
+        with closing(self._database):
+            self._engine.close()
 
 
 def _with_prefix(totals: Counter[str], prefix: str) -> dict[str, int]:

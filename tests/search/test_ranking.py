@@ -1,9 +1,10 @@
 import pytest
 
 from mycel.search.weights import WINDOW
-from tests.search.prose import filler, paragraph
+from tests.search.prose import paragraph
 from tests.support import page
 
+PLAIN = "it is one of those that are on the shelf"
 HONEST = paragraph("h", "Prune a pear tree in winter, when the pear tree is bare.", 120)
 
 
@@ -19,9 +20,9 @@ FARM = [f"n{number}.farm.example" for number in range(1000)]
 PAGES = [
     page("http://a.example/body", paragraph(1, "walrus")),
     page("http://b.example/heading", "<h2>walrus</h2>" + paragraph(2)),
-    page("http://c.example/apart", paragraph(3, f"copper {filler(3, 30)} kettle")),
-    page("http://d.example/near", paragraph(4, f"copper {filler(4, 3)} kettle", 86)),
-    page("http://e.example/adjacent", paragraph(5, "copper kettle", 90)),
+    page("http://c.example/apart", f"<p>copper {PLAIN} {PLAIN} kettle one</p>"),
+    page("http://d.example/near", f"<p>{PLAIN} copper two tin kettle {PLAIN}</p>"),
+    page("http://e.example/adjacent", f"<p>{PLAIN} {PLAIN} and a copper kettle</p>"),
     page("http://f.example/inflected", paragraph(6, "universities")),
     page("http://g.example/exact", paragraph(7, "university")),
     page("http://h.example/synonym", paragraph(8, "flavour")),
