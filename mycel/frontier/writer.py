@@ -3,8 +3,6 @@
 import logging
 import time
 
-from sqlalchemy.exc import OperationalError
-
 from mycel.errors import StorageFull
 from mycel.frontier import tables
 from mycel.frontier.entries import Visit
@@ -58,14 +56,14 @@ class Writer:
     def flush(self) -> bool:
         """True if nothing is left uncommitted."""
         reason: str | None = "The catalog cannot be written."
-        try:
-            with self._gate.surviving_catalog_trouble():
+        with self._gate.surviving_catalog_trouble():
+            try:
                 self._commit()
                 self._store.space.claim()
                 self.full = None
                 reason = "The indexer is catching up." if self._indexer_is_behind() else None
-        except StorageFull as error:
-            self.full, reason = error, str(error)
+            except StorageFull as error:
+                self.full, reason = error, str(error)
         if reason != self._gate.paused_because:
             level = logging.WARNING if self.full else logging.INFO
             log.log(
@@ -102,19 +100,11 @@ class Writer:
                 self._store_all([Visit(visit.host, visit.before, after)])
 
     def _store_all(self, visits: list[Visit]) -> None:
-        if not visits:
-            return
-        try:
+        if visits:
             self._store.add(
                 [visit.capture for visit in visits if visit.capture],
                 also=lambda connection: tables.record(self._store.catalog, connection, visits),
             )
-        except OperationalError as error:
-            if getattr(error.orig, "sqlite_errorname", "") == "SQLITE_FULL":
-                raise StorageFull(
-                    f"The disk that holds {self._store.node.path} is full."
-                ) from error
-            raise
 
     def _indexer_is_behind(self) -> bool:
         if self._store.catalog.counter(INDEX_QUEUE) <= MOST_UNINDEXED:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from sqlalchemy import Connection
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from mycel.errors import MycelError
+from mycel.errors import MycelError, StorageFull
 from mycel.frontier.fetch.hosts import Host
 from mycel.frontier.fetch.leases import Leases
 from mycel.frontier.plan import Planner
@@ -126,6 +126,8 @@ class Gate:
             yield
         except CATALOG_TROUBLE as error:
             self._complain(f"The catalog failed, so the crawl waits and tries again: {error.orig}")
+        except StorageFull as error:
+            self._complain(f"The crawl waits for room. {error}")
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:
