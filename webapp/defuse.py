@@ -39,7 +39,7 @@ def defused_html(source: str, url: str, find: Finder) -> Markup:
     """The page's text, structure and links, with what `find` finds in its text marked."""
     base = next((tag["href"] for _, tag in _BASE.scan(source) if "href" in tag), "")
     clean = nh3.clean(
-        flattened(source),
+        flattened(source.encode(errors="replace")).decode(),
         tags=_TAGS,
         clean_content_tags=_DROPPED_WHOLE,
         attributes=_ATTRIBUTES,

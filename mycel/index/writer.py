@@ -40,7 +40,7 @@ CREATE TABLE IF NOT EXISTS totals (name TEXT PRIMARY KEY, value INTEGER);
 {vocabulary.SCHEMA}
 """
 # Both engines hold in memory what they have been given but have not yet written.
-_COMMIT_BYTES = {"whoosh": 25_000_000, "tantivy": 40_000_000}
+_COMMIT_BYTES = {"whoosh": 25_000_000, "tantivy": 80_000_000}
 _COMMIT_DOCUMENTS = 30_000
 _INSERT_DOCUMENT = f"INSERT INTO documents VALUES ({', '.join('?' * len(Document._fields))})"
 _decode_terms = msgpack.Decoder(tuple[dict[Field, str], str]).decode
@@ -194,7 +194,9 @@ class IndexWriter:
         return Entry(document, day, fields), tokens
 
     def _replace(self, entries: list[tuple[int, Entry | None]]) -> None:
-        self._engine.delete([document for document, _ in entries])
+        highest = self.totals["highest_published"]  # saved before the engine commits
+        self._engine.delete([document for document, _ in entries if document <= highest])
+        self.totals["highest_published"] = max([highest, *(document for document, _ in entries)])
         for _, entry in entries:
             if entry:
                 self._engine.add(entry)

@@ -11,13 +11,13 @@ _MAX_VOTERS = 1024
 
 def simhash(tokens: bytes) -> int:
     """64 bits, each the majority vote of the text's distinct word pairs; 0 without words."""
-    terms = (np.frombuffer(tokens, "<u4") >> TERM_SHIFT).astype(np.uint64)
-    pairs = terms.copy()
-    pairs[1:] |= terms[:-1] << 32
-    ordered = np.sort(_scrambled(pairs))
-    is_new = np.ones(len(ordered), bool)
-    is_new[1:] = ordered[1:] != ordered[:-1]
-    voters = _scrambled(ordered[is_new][:_MAX_VOTERS]).astype("<u8")
+    terms = np.frombuffer(tokens, "<u4") >> TERM_SHIFT
+    pairs = terms * 0x9E3779B1
+    pairs[1:] += terms[:-1] * 0x85EBCA6B
+    pairs.sort()
+    is_new = np.ones(len(pairs), bool)
+    is_new[1:] = pairs[1:] != pairs[:-1]
+    voters = _scrambled(_scrambled(pairs[is_new][:_MAX_VOTERS].astype("<u8")))
     votes = np.unpackbits(voters.view(np.uint8)).reshape(-1, 64).sum(axis=0, dtype=np.uint16)
     return int.from_bytes(np.packbits(votes * 2 > len(voters)).tobytes(), "little")
 

@@ -7,6 +7,8 @@ unclosed formatting tags.
 import re
 from collections import Counter
 
+import numpy as np
+
 from mycel.text.outline import BLOCK_TAGS
 from mycel.text.page import Unreadable
 from mycel.text.tags import NOT_MARKUP, TAG_REST
@@ -16,7 +18,6 @@ MAX_TAGS = 1_000_000
 
 _SUSPICIOUS_SURPLUS = 1000  # of start tags over end tags; below it, parsing is cheap enough.
 _SUSPICIOUS_TAGS = 60_000  # Stray end tags can hide a surplus.
-_STRIDE = 8192
 _TAG = re.compile(
     rf"<(?:{NOT_MARKUP}|(?P<closing>/?)(?P<name>[a-z][^\s/>]*+){TAG_REST}>?)",
     re.IGNORECASE | re.DOTALL | re.ASCII,
@@ -31,20 +32,19 @@ _DRAWING = frozenset("circle ellipse line path polygon polyline rect stop use".s
 _MAX_OPEN_CODE = 2  # The parser reopens `code` as it does formatting, but it means something.
 
 
-def flattened(markup: str) -> str:
-    """The markup with all its text and links, nested no deeper than `MAX_DEPTH`."""
-    tags = surplus = peak = 0
-    for start in range(0, len(markup), _STRIDE):
-        brackets = markup.count("<", start, start + _STRIDE)
-        tags += brackets
-        surplus += brackets - 2 * markup.count("</", start, start + _STRIDE + 1)
-        surplus = max(surplus, 0)
-        peak = max(peak, surplus)
-    if tags > MAX_TAGS:
+def flattened(markup: bytes) -> bytes:
+    """UTF-8 markup with all its text and links, nested no deeper than `MAX_DEPTH`."""
+    characters = np.frombuffer(markup, np.uint8)
+    after_brackets = characters[1:][characters[:-1] == ord("<")]
+    if len(after_brackets) > MAX_TAGS:
         raise Unreadable(f"the page has more than {MAX_TAGS:,} tags")
-    if peak < _SUSPICIOUS_SURPLUS and tags < _SUSPICIOUS_TAGS:
+    if len(after_brackets) < _SUSPICIOUS_SURPLUS:
         return markup
-    return _TAG.sub(_Flattener().rewrite, markup)
+    surplus = np.where(after_brackets == ord("/"), -1, 1).cumsum()
+    peak = (surplus - np.minimum.accumulate(surplus)).max()
+    if peak < _SUSPICIOUS_SURPLUS and len(after_brackets) < _SUSPICIOUS_TAGS:
+        return markup
+    return _TAG.sub(_Flattener().rewrite, markup.decode()).encode()
 
 
 class _Flattener:

@@ -1,6 +1,7 @@
 """A page's text as a flat list of blocks, and the elements that span them."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import sub
 
 from selectolax.lexbor import LexborNode
@@ -16,7 +17,6 @@ _UNREAD_TAGS = frozenset(
     "-comment audio canvas datalist head iframe noembed object rp rt script select style svg "
     "template textarea title video annotation annotation-xml".split()
 )
-_SPANS = frozenset(["span", "code", "em", "strong", "b", "i", "tt", "var"])
 _PERMALINK_MARKS = frozenset(["¶", "#", "§", "🔗", "⚓", "\uf0c1", "[source]", "[src]", "[edit]"])
 _DEEPEST = 300  # Python's own stack must outlast the walk.
 
@@ -86,14 +86,7 @@ class _Reader:
             if text is not None:
                 if pieces or not text.isspace():
                     pieces.append(text)
-            elif (tag := node.tag or "") in _SPANS:
-                child = node.first_child
-                if child is not None:
-                    if child.next is None and (text := child.text_content) is not None:
-                        pieces.append(text)
-                    else:
-                        self.walk(node, owner, in_link, depth + 1)
-            elif tag in BLOCK_TAGS or ("-" in tag and _is_component(node)):
+            elif (tag := node.tag or "") in BLOCK_TAGS or ("-" in tag and _is_component(node)):
                 self._read_box(node, tag, owner, in_link, depth + 2)
             elif tag == "a" and "href" in node.attrs:
                 self._read_link(node, owner, depth + 2)
@@ -146,5 +139,8 @@ class _Reader:
 
 
 def _is_component(node: LexborNode) -> bool:
-    """Whether a custom element lays out other elements, as against marking up a word."""
-    return node.is_element_node and any(child.is_element_node for child in node.iter())
+    """Whether a custom element lays out others or stands in a row, as against marking up a word."""
+    beside = [node.prev, node.next]
+    return node.is_element_node and any(
+        other and other.is_element_node for other in chain(beside, node.iter())
+    )

@@ -1,5 +1,6 @@
 """Reads an HTML page."""
 
+import re
 from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
@@ -17,10 +18,16 @@ from mycel.text.spacing import tidy, tidy_lines
 MAX_LINK_TEXT = 200
 
 _MOST_LINK_NODES = 60
+# These only style words, and are half of a manual's tags. Cutting them costs less than parsing.
+_STYLING = re.compile(
+    rb"""<(?<!<<)/?(?:span|code|em|strong|b|i|tt|var)(?:>|\s(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>)"""
+)
 
 
 def read_html(source: Source, url: str) -> Page:
-    markup = flattened(source.text)
+    markup = source.text.encode(errors="replace")
+    head, end_of_title, rest = markup.partition(b"</title>")  # in a title, a tag is text
+    markup = flattened(head + end_of_title + _STYLING.sub(b"", rest))
     try:
         tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
     except SelectolaxError as error:
@@ -32,7 +39,7 @@ def read_html(source: Source, url: str) -> Page:
     blocks, prose, method = main.blocks, main.prose, "rules"
     if not main.sure:
         method = "trafilatura"
-        second = _second_opinion(markup)
+        second = _second_opinion(markup.decode())
         if sum(map(len, second)) > sum(map(len, blocks)):
             blocks = prose = second
     title = about.title or next(iter(main.headings), "")
@@ -67,9 +74,8 @@ def _links(tree: LexborHTMLParser, resolver: Resolver) -> list[Link]:
             text = attributes.get("alt") or ""
         elif first.next is not None or (text := first.text_content or "") == "":
             text = _nested_text(anchor)
-        found[target, tidy(text)[:MAX_LINK_TEXT].rstrip(), is_followed(attributes.get("rel"))] = (
-            None
-        )
+        follow = "rel" not in attributes or is_followed(attributes["rel"])
+        found[target, tidy(text)[:MAX_LINK_TEXT].rstrip(), follow] = None
         if len(found) == MAX_LINKS:
             break
     return list(map(Link._make, found))
