@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from isal.isal_zlib import compress, decompress
+import zstandard
 from msgspec import msgpack
 
 from mycel.audience import Audience
@@ -31,6 +31,8 @@ _MAX_TEXTS = 600
 _MAX_REPEATS = 4
 _Rest = tuple[list[str], list[tuple[int, int, str]]]
 _decode_rest = msgpack.Decoder(_Rest).decode
+_compress = zstandard.ZstdCompressor(level=1).compress
+_decompress = zstandard.ZstdDecompressor().decompress
 
 
 class PackedOutlinks(NamedTuple):
@@ -43,7 +45,7 @@ class PackedOutlinks(NamedTuple):
 
 
 def pack(url: str, outlinks: Outlinks) -> PackedOutlinks:
-    rest = compress(msgpack.encode((outlinks.hosts, outlinks.anchors)), 1)
+    rest = _compress(msgpack.encode((outlinks.hosts, outlinks.anchors)))
     return PackedOutlinks(url_key(url), outlinks.host, outlinks.targets, rest)
 
 
@@ -149,7 +151,7 @@ class LinkGraph:
 def _votes(
     audience: int, host: str, rest: bytes
 ) -> tuple[list[tuple[int, int, str]], list[tuple[str, str]]]:
-    hosts, anchors = _decode_rest(decompress(rest))
+    hosts, anchors = _decode_rest(_decompress(rest))
     # What the owner reads in private must not shape what others find.
     return anchors, [] if audience == Audience.OWNER else [(host, target) for target in hosts]
 

@@ -23,20 +23,30 @@ _LONGEST_WORD = 40
 _LAST_CHARACTER = "\U0010ffff"
 # Completion looks at no more words than this, however large the vocabulary.
 _MAX_SCANNED = 20_000
+_PAGES_COUNTED_TOGETHER = 1000  # so that the counts stay in the processor's cache meanwhile
 
 
 class VocabularyWriter:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._changes: dict[int, Counter[str]] = defaultdict(Counter)
+        self._uncounted: list[tuple[int, str]] = []
 
     def add(self, readers: int, words: str) -> None:
-        self._changes[readers].update(words.split())
+        self._uncounted.append((readers, words))
+        if len(self._uncounted) >= _PAGES_COUNTED_TOGETHER:
+            self._count()
+
+    def _count(self) -> None:
+        for readers, words in self._uncounted:
+            self._changes[readers].update(words.split())
+        self._uncounted.clear()
 
     def remove(self, readers: int, words: str) -> None:
         self._changes[readers].subtract(words.split())
 
     def flush(self) -> None:
+        self._count()
         lowered = []
         for readers, counts in self._changes.items():
             sees = ", ".join(f"?3 * {readers >> reader & 1}" for reader in Audience)

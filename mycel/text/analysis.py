@@ -103,17 +103,18 @@ class Analyser(dict[bytes, Chunk]):
 
     def _analyse_mixed(self, text: str) -> Chunk:
         words, known = split_words(text), self._words
-        terms, tokens, start = [], [], STARTS_CHUNK
-        for _, _, spelling, plain, marks, _ in words:
+        terms, tokens, vocabulary, start = [], [], [], STARTS_CHUNK
+        for _, _, spelling, plain, marks, unspaced in words:
             term, token = known.get(spelling) or self._learn(spelling, plain)
             terms.append(term)
-            tokens.append(token | marks | start)
+            tokens.append(_pack(token | marks | start))
             start = 0
+            if not unspaced:
+                vocabulary.append(spelling)
         names = [name for name, _, _ in find_names(text, words)]
-        vocabulary = [word.spelling for word in words if not word.unspaced]
         if "_" in text:
             vocabulary += [name for name in names if "_" in name]
-        packed = struct.pack(f"<{len(tokens)}I", *tokens) or _pack(GAP_TOKEN)
+        packed = b"".join(tokens) or _pack(GAP_TOKEN)
         return " ".join(terms), packed, " ".join(names), " ".join(vocabulary)
 
     def _learn(self, spelling: str, plain: str) -> tuple[str, int]:

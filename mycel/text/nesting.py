@@ -35,14 +35,15 @@ _MAX_OPEN_CODE = 2  # The parser reopens `code` as it does formatting, but it me
 def flattened(markup: bytes) -> bytes:
     """UTF-8 markup with all its text and links, nested no deeper than `MAX_DEPTH`."""
     characters = np.frombuffer(markup, np.uint8)
-    after_brackets = characters[1:][characters[:-1] == ord("<")]
-    if len(after_brackets) > MAX_TAGS:
+    brackets = characters[:-1] == ord("<")
+    tags = np.count_nonzero(brackets)
+    if tags > MAX_TAGS:
         raise Unreadable(f"the page has more than {MAX_TAGS:,} tags")
-    if len(after_brackets) < _SUSPICIOUS_SURPLUS:
+    if tags < _SUSPICIOUS_SURPLUS:
         return markup
-    surplus = np.where(after_brackets == ord("/"), -1, 1).cumsum()
+    surplus = np.where(characters[brackets.nonzero()[0] + 1] == ord("/"), -1, 1).cumsum()
     peak = (surplus - np.minimum.accumulate(surplus)).max()
-    if peak < _SUSPICIOUS_SURPLUS and len(after_brackets) < _SUSPICIOUS_TAGS:
+    if peak < _SUSPICIOUS_SURPLUS and tags < _SUSPICIOUS_TAGS:
         return markup
     return _TAG.sub(_Flattener().rewrite, markup.decode()).encode()
 

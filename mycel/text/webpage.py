@@ -19,9 +19,9 @@ MAX_LINK_TEXT = 200
 
 _MOST_LINK_NODES = 60
 # These only style words, and are half of a manual's tags. Cutting them costs less than parsing.
-_STYLING = re.compile(
-    rb"""<(?<!<<)/?(?:span|code|em|strong|b|i|tt|var)(?:>|\s(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>)"""
-)
+_STYLING_TAGS = rb"(?:span|code|em|strong|b|i|tt|var)"
+_ATTRIBUTES = rb"""(?:>| class="[^"]*+">|\s(?:[^<>"']++|"[^"<]*+"|'[^'<]*+')*+>)"""
+_STYLING = re.compile(rb"<(?<!<<)(?:/%b>|%b%b)" % (_STYLING_TAGS, _STYLING_TAGS, _ATTRIBUTES))
 
 
 def read_html(source: Source, url: str) -> Page:

@@ -52,8 +52,9 @@ def split_words(text: str) -> list[Word]:
 
 def iter_words(text: str) -> Iterator[Word]:
     last_end, last_unspaced = 0, None
-    for match in (_ASCII_WORD if text.isascii() else _unicode_word()).finditer(text):
-        spelling, plain, marks = _spell(match[0])
+    pattern, spell = (_ASCII_WORD, _spell_ascii) if text.isascii() else (_unicode_word(), _spell)
+    for match in pattern.finditer(text):
+        spelling, plain, marks = spell(match[0])
         if not plain:
             continue
         start, end = match.span()
@@ -72,15 +73,17 @@ def iter_words(text: str) -> Iterator[Word]:
 _new_word = tuple.__new__  # three times as fast as calling the class
 
 
+def _spell_ascii(typed: str) -> tuple[str, str, int]:
+    lowered = typed.lower()
+    spelling = lowered[:MAX_WORD_CHARACTERS]
+    return spelling, spelling, CAPITAL if lowered != typed else 0
+
+
 @lru_cache(maxsize=20_000)
 def _spell(typed: str) -> tuple[str, str, int]:
-    spelling = typed.lower()
-    capital = CAPITAL if spelling != typed else 0
-    if not typed.isascii():
-        spelling = unicodedata.normalize("NFKC", typed).replace("İ", "i").lower()
-        spelling = spelling.translate(_INVISIBLE)
-    spelling = spelling[:MAX_WORD_CHARACTERS]
-    return spelling, fold(spelling), capital
+    spelling = unicodedata.normalize("NFKC", typed).replace("İ", "i").lower()
+    spelling = spelling.translate(_INVISIBLE)[:MAX_WORD_CHARACTERS]
+    return spelling, fold(spelling), CAPITAL if typed.lower() != typed else 0
 
 
 def fold(spelling: str) -> str:
