@@ -72,7 +72,7 @@ def ask_to_crawl() -> str:
 
 @blueprint.get("/console/extension/forget")
 def ask_to_forget() -> str:
-    from mycel.store.blocks import place_named
+    from mycel.store.site_lists import place_named
 
     url = _page_in_question()
     site, back = place_named(host_of(url)), url_for("console.overview.page")

@@ -15,6 +15,7 @@ from gunicorn.glogging import Logger
 
 from mycel.audience import Audience
 from mycel.errors import MycelError
+from mycel.memory import reuse_memory
 from mycel.node import Node
 from mycel.search.results import Request
 from webapp.app import create_app
@@ -36,6 +37,7 @@ def serve(node: Node, port: int | None = None) -> None:
     for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
         listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _SILENT_CLIENT_SECONDS, 0))
     remember_port(node, port)
+    reuse_memory()
     gc.freeze()  # or each worker's collector would touch, and so copy, all that is imported
     with closing(RateLimit(node.config.web.requests_per_minute)) as rate_limit:
         _Server(node, listener.detach(), rate_limit).run()

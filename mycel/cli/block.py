@@ -88,7 +88,7 @@ def list_blocks(node: "Node") -> None:
 
 
 def _places(sites: tuple[str, ...], files: tuple[Path, ...]) -> "set[Place]":
-    from mycel.store.blocks import place_named
+    from mycel.store.site_lists import place_named
 
     if not sites and not files:
         raise click.UsageError("Name a site, or a list with --file.")
@@ -99,7 +99,7 @@ def _places(sites: tuple[str, ...], files: tuple[Path, ...]) -> "set[Place]":
 
 
 def listed_sites(path: Path) -> "list[Place]":
-    from mycel.store.blocks import read_site_list
+    from mycel.store.site_lists import read_site_list
     from mycel.userfiles import read_text
 
     places, ignored = read_site_list(read_text(path))

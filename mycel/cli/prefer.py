@@ -22,10 +22,12 @@ def _command(name: str, standing: "Standing", effect: str) -> click.Command:
     @pass_node
     def command(node: "Node", sites: tuple[str, ...], remove: bool) -> None:
         from mycel.search.preferences import Preferences
+        from mycel.store.site_lists import place_named
 
-        preferences = Preferences(node)
-        for site in sites:
-            place = preferences.set(site, None if remove else standing)
+        preferences, places = Preferences(node), [place_named(site) for site in sites]
+        if places:
+            preferences.set(places, None if remove else standing)
+        for place in places:
             click.echo(plain(f"{place} ranks {'as usual' if remove else effect}."))
         for place in () if sites else preferences.files[standing].get():
             click.echo(plain(str(place)))

@@ -94,6 +94,8 @@ class Reader(Protocol):
     def has(self, field: Field, term: str) -> bool:
         """A quick test, which may also be true of a term that only deleted entries hold."""
 
+    def close(self) -> None: ...
+
 
 class Writer(Protocol):
     def delete(self, ids: Sequence[int]) -> None: ...

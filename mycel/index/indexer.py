@@ -18,8 +18,8 @@ from filelock import Timeout
 from mycel import GC_THRESHOLD
 from mycel.errors import CatalogDown, MycelError
 from mycel.index import generations
-from mycel.index.memory import release_memory
 from mycel.index.requests import request_rebuild, requested_engine
+from mycel.memory import release_memory
 from mycel.node import Node
 
 if TYPE_CHECKING:

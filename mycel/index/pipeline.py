@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mycel.index.feed import Feed, Wanted
-from mycel.index.memory import release_memory
 from mycel.index.reading import Failure, Job, Reading
 from mycel.index.workers import Extractor
 from mycel.index.writer import Indexed, IndexWriter
+from mycel.memory import release_memory
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import zstandard
 
@@ -74,6 +74,7 @@ class Snapshot:
 
     def close(self) -> None:
         self._database.close()
+        self.engine.close()
 
 
 def state_of(node: Node, page_id: int) -> str | None:
@@ -81,8 +82,7 @@ def state_of(node: Node, page_id: int) -> str | None:
     generation = generations.current(node)
     if generation is None or not generation.database.exists():
         return "it waits for the indexer"
-    database = connect(generation)
-    try:
+    with closing(connect(generation)) as database:
         within = f"WHERE id BETWEEN {document_id(page_id, 0)} AND {document_id(page_id, 3)}"
         if database.execute(f"SELECT 1 FROM documents {within}").fetchone():
             waits = database.execute(
@@ -91,5 +91,3 @@ def state_of(node: Node, page_id: int) -> str | None:
             return "it waits for the indexer" if waits else None
         failure = database.execute(f"SELECT reason FROM failures {within}").fetchone()
         return str(failure[0]) if failure else "it waits for the indexer"
-    finally:
-        database.close()

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import tantivy
@@ -26,6 +27,7 @@ _HEAP_PER_THREAD = 60_000_000
 # Equal scores come in an order that depends on how the index was written. Looking this far past
 # the limit lets the lowest ids win, unless the tie is longer.
 _TIE_MARGIN = 32
+_REMEMBERED_TERMS = 5000
 
 
 def _schema() -> tantivy.Schema:
@@ -93,6 +95,7 @@ class TantivyReader:
         # Its rarity counts deleted entries too.
         segments = json.loads((folder / "meta.json").read_bytes())["segments"]
         self._entries = sum(segment["max_doc"] for segment in segments)
+        self._holders = lru_cache(_REMEMBERED_TERMS)(self._searcher.doc_freq)
 
     def search(self, match: Match, limit: int, *, by_date: bool = False) -> Candidates:
         order = "day" if by_date else None
@@ -107,13 +110,16 @@ class TantivyReader:
 
     def count(self, match: Match) -> int:
         if isinstance(match, Term) and self._entries == self._searcher.num_docs:
-            return self._searcher.doc_freq(match.field, match.text)
+            return self._holders(match.field, match.text)
         # Ordering by a column switches scoring off.
         found = self._searcher.search(self._query(match), 1, order_by_field="day")
         return int(found.count)  # type: ignore[attr-defined]
 
     def has(self, field: Field, term: str) -> bool:
-        return self._searcher.doc_freq(field, term) > 0
+        return self._holders(field, term) > 0
+
+    def close(self) -> None:
+        del self._searcher, self._holders  # its files are unmapped with the last reference
 
     def _query(self, match: Match) -> Query:
         if isinstance(match, Term):
@@ -139,7 +145,7 @@ class TantivyReader:
         if term.field is Field.TAGS or not term.weight:
             plain = Query.term_query(self._schema, term.field, term.text, "basic")
             return Query.const_score_query(plain, term.weight)
-        holders = self._searcher.doc_freq(term.field, term.text)
+        holders = self._holders(term.field, term.text)
         rarity = math.log(1 + (max(self._entries - holders, 0) + 0.5) / (holders + 0.5))
         scored = Query.term_query(self._schema, term.field, term.text, "freq")
         return Query.boost_query(scored, term.weight / rarity)

@@ -11,6 +11,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ with warnings.catch_warnings(action="ignore"):  # its source has escapes that Py
 _FACTS = np.dtype([("id", "<i8"), ("day", "<i8"), *((field.value, "<u4") for field in Field)])
 _WRITER_MEMORY_MB = 48
 _MOST_SEGMENTS = 10
+# Decoding is most of a search, and common words come again and again.
+_REMEMBERED_TERMS, _REMEMBERED_POSTINGS = 2000, 4_000_000
 
 Matched = NDArray[np.bool_]
 Scores = NDArray[np.floating[Any]] | float
@@ -154,6 +157,9 @@ class WhooshReader:
             self._live[[offset + number for number in segment.segment().deleted_docs()]] = False
         self._norms = {field: self._norm(self._facts[field.value]) for field in Field}
         self._reading = threading.Lock()  # its files have one position, shared by all threads
+        remembered = _REMEMBERED_POSTINGS // max(len(self._facts), 1)
+        self._postings = lru_cache(min(remembered, _REMEMBERED_TERMS))(self._read_postings)
+        self._holders = lru_cache(_REMEMBERED_TERMS)(self._reader.doc_frequency)
 
     def _norm(self, lengths: NDArray[np.uint32]) -> NDArray[np.float64]:
         mean = lengths[self._live].sum() / max(self._live.sum(), 1)
@@ -170,12 +176,16 @@ class WhooshReader:
     def count(self, match: Match) -> int:
         with self._reading:
             if isinstance(match, Term) and self._live.all():
-                return int(self._reader.doc_frequency(match.field.value, match.text))
+                return int(self._holders(match.field.value, match.text))
             return int(self._evaluate(match, self._live)[0].sum())
 
     def has(self, field: Field, term: str) -> bool:
         with self._reading:
-            return (field.value, term) in self._reader
+            return bool(self._holders(field.value, term))
+
+    def close(self) -> None:
+        self._reader.close()
+        self._postings.cache_clear()
 
     def _evaluate(self, match: Match, within: Matched) -> tuple[Matched, Scores]:
         """Which of `within` match, and scores that are 0 for the others."""
@@ -219,20 +229,28 @@ class WhooshReader:
                 yield offset + np.cumsum(np.fromiter(steps, np.intp)), frequencies or 1, positions
                 matcher._next_block()
 
+    def _read_postings(self, field: Field, term: str) -> tuple[NDArray[np.int32], Scores]:
+        """The entries that hold a term, and its saturated frequency in each."""
+        frequency = np.zeros(len(self._facts))
+        for block, frequencies, _ in self._blocks(field, term):
+            frequency[block] = frequencies
+        entries = frequency.nonzero()[0].astype(np.int32)
+        if field is Field.TAGS:
+            return entries, 1
+        frequency = frequency[entries]
+        return entries, frequency * (K1 + 1) / (frequency + self._norms[field][entries])
+
     def _term(self, term: Term, within: Matched) -> tuple[Matched, Scores]:
-        frequency = np.zeros(len(within))
-        for entries, frequencies, _ in self._blocks(term.field, term.text):
-            frequency[entries] = frequencies
-        matched = within & (frequency > 0)
-        if term.field is Field.TAGS:
-            return matched, matched * term.weight
-        saturated = frequency * (K1 + 1) / (frequency + self._norms[term.field])
-        return matched, matched * term.weight * saturated
+        entries, saturated = self._postings(term.field, term.text)
+        matched, scores = np.zeros(len(within), bool), np.zeros(len(within))
+        matched[entries] = held = within[entries]
+        scores[entries] = held * saturated * term.weight
+        return matched, scores
 
     def _phrase(self, phrase: Phrase, within: Matched) -> Matched:
         """Follows the places where the phrase could start, from its rarest term on."""
-        frequency = self._reader.doc_frequency
-        order = sorted(enumerate(phrase.terms), key=lambda t: frequency(phrase.field.value, t[1]))
+        field = phrase.field.value
+        order = sorted(enumerate(phrase.terms), key=lambda t: self._holders(field, t[1]))
         starts = None  # each an entry's number in the high half, and a position in the low
         for place, term in order:
             found = [np.zeros(0, np.int64)]

@@ -6,14 +6,14 @@ import os
 import resource
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import NamedTuple, Protocol
 
 from mycel import GC_THRESHOLD
 from mycel.index.engine import usable_cores
-from mycel.index.memory import release_memory
 from mycel.index.reading import Failure, Job, Reading, read
+from mycel.memory import release_memory
 
 _JOBS_PER_TASK = 40
 _LARGE_PAGE = 1_000_000
@@ -64,12 +64,12 @@ class LocalWorkers:
         return self._outcomes(started)
 
     def _outcomes(
-        self, started: list[tuple[Sequence[Job], Callable[[], list[Reading | Failure]]]]
+        self, started: list[tuple[Sequence[Job], "Future[list[Reading | Failure]]"]]
     ) -> Iterator[Reading | Failure]:
         while started:
-            task, result = started.pop()
+            task, future = started.pop()
             try:
-                yield from result()
+                yield from future.result()
             except BrokenExecutor:
                 yield from self._retry(task)
 
@@ -85,15 +85,13 @@ class LocalWorkers:
                     break
         return outcomes + self._retry(task[len(outcomes) :]) if task[len(outcomes) :] else outcomes
 
-    def _submit(self, task: Sequence[Job]) -> Callable[[], list[Reading | Failure]]:
-        future: Future[list[Reading | Failure]]
+    def _submit(self, task: Sequence[Job]) -> "Future[list[Reading | Failure]]":
         self._pool = self._pool or self._start_pool(self._count)
         try:
-            future = self._pool.submit(read_all, task, self._limits.seconds)
+            return self._pool.submit(read_all, task, self._limits.seconds)
         except BrokenExecutor:
             self.close()
             return self._submit(task)
-        return future.result
 
     def _start_pool(self, count: int) -> ProcessPoolExecutor:
         # Forked from a server that holds no lock or connection, and has imported the parsers once.

@@ -14,6 +14,7 @@ import filelock
 from mycel.config.peers import Endpoint
 from mycel.errors import MycelError
 from mycel.extras import needs
+from mycel.memory import reuse_memory
 from mycel.node import Node
 from mycel.peers import control
 from mycel.peers.identity import secret_seed
@@ -42,6 +43,7 @@ def run(node: Node) -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
             await anext(aiter(signals))
 
+    reuse_memory()
     try:
         with (
             node.lock("peers").acquire(timeout=2),
@@ -114,4 +116,4 @@ async def _serve(
 
 
 def _yield_to_queries() -> None:
-    os.nice(10)
+    os.nice(19)

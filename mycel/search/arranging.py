@@ -1,12 +1,13 @@
 """Orders ranked hits for showing: folds copies, and keeps one site from flooding the list."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from mycel.graph.outlinks import url_key
 from mycel.index.document import Document, Zone
 from mycel.search.window import Hit
+from mycel.text.fingerprint import COPY_BITS, bits_apart
 
 # After this many results from a site, each further one must beat other sites' by a little more.
 _FREE_PER_SITE = 2
@@ -14,8 +15,8 @@ _CROWDING_STEP = 0.93
 _CROWDING_FLOOR = 0.75
 # Some sites name their front page as every page's canonical; this many differing bits give it away.
 _CANONICAL_BITS = 18
-# Bits in which the simhashes of two copies may differ. Those of short texts say too little.
-_COPY_BITS, _COPY_BITS_UNDER_ONE_TITLE = 3, 7
+_COPY_BITS_UNDER_ONE_TITLE = 7
+# The fingerprints of shorter texts say too little.
 _WORDS_TO_COMPARE = 30
 
 
@@ -23,7 +24,7 @@ class Arrangement:
     """Takes one window after another. What it has given out never depends on later windows."""
 
     def __init__(self) -> None:
-        self._shown: list[Document] = []
+        self._shown: dict[object, list[Document]] = defaultdict(list)  # by trait
         self._per_site: Counter[str] = Counter()
 
     def by_score(self, hits: Iterable[Hit]) -> Iterator[Hit]:
@@ -49,10 +50,12 @@ class Arrangement:
 
     def _is_new(self, hit: Hit) -> bool:
         document = hit.document
-        return not any(_same(document, shown) for shown in self._shown)
+        alike = (other for key in _traits(document) for other in self._shown.get(key, ()))
+        return not any(_same(document, other) for other in alike)
 
     def _show(self, hit: Hit) -> Hit:
-        self._shown.append(hit.document)
+        for key in _traits(hit.document):
+            self._shown[key].append(hit.document)
         self._per_site[hit.document.site] += 1
         return hit
 
@@ -70,8 +73,15 @@ def _canonical_of(hit: Hit, ranked: list[Hit]) -> Hit:
     return hit
 
 
+def _traits(document: Document) -> list[object]:
+    """Copies share at least one. Three differing bits cannot touch all four quarters."""
+    quarters = [(shift, document.simhash >> shift & 0xFFFF) for shift in (0, 16, 32, 48)]
+    address = url_key(document.canonical or document.url)
+    return [document.url, document.digest, document.title, address, *quarters]
+
+
 def _same(one: Document, other: Document) -> bool:
-    distance = ((one.simhash ^ other.simhash) & (2**64 - 1)).bit_count()
+    distance = bits_apart(one.simhash, other.simhash)
     same_title = one.title == other.title
     if one.url == other.url or one.digest == other.digest:
         return True
@@ -81,7 +91,7 @@ def _same(one: Document, other: Document) -> bool:
         return True
     if min(_words(one), _words(other)) < _WORDS_TO_COMPARE:
         return same_title and distance == 0 and one.simhash != 0
-    return distance <= (_COPY_BITS_UNDER_ONE_TITLE if same_title else _COPY_BITS)
+    return distance <= (_COPY_BITS_UNDER_ONE_TITLE if same_title else COPY_BITS)
 
 
 def _words(document: Document) -> int:

@@ -18,6 +18,8 @@ Numbers = NDArray[np.intp]
 
 ZONES = len(Zone)
 _NEAR = 8
+_NUMBER_BITS = 20
+_NONE = np.zeros(0, np.intp)
 
 
 class Form(IntEnum):
@@ -44,9 +46,10 @@ class Evidence:
     # By word: the largest share that the query fills of a title, heading, link or path segment
     # that has the word.
     fills: NDArray[np.float64]
-    # Every occurrence, for choosing snippets: its place in `tokens`, and what occurs there.
-    # Words are numbered first, then adjacent pairs, then patterns.
+    # Every occurrence, for choosing snippets: its place in `tokens`, its cell, and what occurs
+    # there. Words are numbered first, then adjacent pairs, then patterns.
     places: Numbers
+    cells: Numbers
     features: Numbers
     tokens: NDArray[np.uint32]
     starts: Numbers  # of each candidate's zones in `tokens`
@@ -57,40 +60,51 @@ def gather(plan: Plan, tokens: Sequence[bytes], lengths: Numbers, languages: set
     text = _Text(tokens, lengths, {stemming_language(language) for language in languages})
     own = [text.find(word.entry) for word in plan.words]
     found: list[tuple[Numbers, int]] = [(places, number) for number, places in enumerate(own)]
-    own_count = sum(map(len, own))
-    for number, word in enumerate(plan.words):
+    for number, word in enumerate(plan.words, len(own)):
         found += [(text.follow(text.find(s[0].entry), s), number) for s in word.synonyms]
-    places, words = _joined(found)
-
-    at = text.tokens[places]
-    exact = at & EXACT_MASK == np.array([word.exact_bits for word in plan.words], int)[words]
-    typed_capital = np.array([word.has_capital for word in plan.words], bool)[words]
-    forms = exact.astype(np.intp) + (exact & typed_capital & (at & CAPITAL > 0))
-    forms[own_count:] = Form.SYNONYM
+    places, numbers = _in_order(found)
+    words = np.array([*range(len(own))] * 2, np.intp)[numbers]
     cells = text.cells(places)
-    word_counts = text.count(cells, words * len(Form) + forms, (len(plan.words), len(Form)))
+    kinds = _kinds(plan, text.tokens[places], numbers)
+    word_counts = text.count(cells, kinds, (len(plan.words), len(Form)))
 
     first, pairs, closeness = _find_pairs(plan, places, words, cells)
     pair_shape = (len(plan.pairs), len(Closeness))
     pair_counts = text.count(cells[first], pairs * len(Closeness) + closeness, pair_shape)
 
     followed = [text.follow(own[pattern.first], pattern.steps) for pattern in plan.patterns]
-    pattern_places, patterns = _joined([(at, number) for number, at in enumerate(followed)])
-    pattern_counts = text.count(text.cells(pattern_places), patterns, (len(plan.patterns),))
+    pattern_places, patterns = _in_order([(at, number) for number, at in enumerate(followed)])
+    pattern_cells = text.cells(pattern_places)
+    pattern_counts = text.count(pattern_cells, patterns, (len(plan.patterns),))
 
     adjacent = closeness != Closeness.NEAR
-    before_patterns = len(plan.words) + len(plan.pairs)
+    first, before_patterns = first[adjacent], len(plan.words) + len(plan.pairs)
     return Evidence(
         lengths,
         word_counts,
         pair_counts,
         pattern_counts,
         text.fills(places, words, cells, len(plan.words)),
-        np.concatenate([places, places[first[adjacent]], pattern_places]),
+        np.concatenate([places, places[first], pattern_places]),
+        np.concatenate([cells, cells[first], pattern_cells]),
         np.concatenate([words, pairs[adjacent] + len(plan.words), patterns + before_patterns]),
         text.tokens,
         text.starts.reshape(lengths.shape),
     )
+
+
+def _kinds(plan: Plan, tokens: NDArray[np.uint32], numbers: Numbers) -> Numbers:
+    """Each occurrence's word and form, as one number. Synonyms are numbered after the words."""
+    table = [
+        # The form to start from; the bits of an exact token; those of one with the typed capital.
+        (number * len(Form), word.exact_bits, word.exact_bits | CAPITAL if word.has_capital else -1)
+        for number, word in enumerate(plan.words)
+    ]
+    table += [(kind + Form.SYNONYM, -1, -1) for kind, _, _ in table]
+    first, exact, capital = np.array(table, np.intp).reshape(-1, 3).T
+    bits = tokens & (EXACT_MASK | CAPITAL)
+    kinds = first[numbers] + (bits & EXACT_MASK == exact[numbers]) + (bits == capital[numbers])
+    return np.asarray(kinds)
 
 
 class _Text:
@@ -128,20 +142,22 @@ class _Text:
     def fills(
         self, places: Numbers, words: Numbers, cells: Numbers, word_count: int
     ) -> NDArray[np.float64]:
-        in_label = cells % ZONES != Zone.BODY
+        in_label = (cells % ZONES != Zone.BODY).nonzero()[0]
         places, words, cells = places[in_label], words[in_label], cells[in_label]
         gaps = np.concatenate([[-1], (self.tokens == GAP_TOKEN).nonzero()[0], [len(self.tokens)]])
         after = gaps.searchsorted(places)
         start = np.maximum(gaps[after - 1] + 1, self.starts[cells])
         length = np.minimum(gaps[after], self._ends[cells]) - start
-        ordered = np.sort(start)
-        filled = ordered.searchsorted(start, "right") - ordered.searchsorted(start)
+        filled = start.searchsorted(start, "right") - start.searchsorted(start)
         fills = np.zeros(word_count * len(self._ends))
         np.maximum.at(fills, words * len(self._ends) + cells, np.minimum(filled / length, 1))
         return fills.reshape(word_count, len(self._ends) // ZONES, ZONES)
 
     def cells(self, places: Numbers) -> Numbers:
-        return self._ends.searchsorted(places, "right")
+        """Of places in order."""
+        ends = places.searchsorted(self._ends)
+        ends[1:] -= ends[:-1].copy()
+        return np.arange(len(ends)).repeat(ends)
 
     def count(self, cells: Numbers, rows: Numbers, shape: tuple[int, ...]) -> Numbers:
         size = len(self._ends)
@@ -149,32 +165,28 @@ class _Text:
         return counts.reshape(*shape, size // ZONES, ZONES)
 
 
-def _joined(found: Sequence[tuple[Numbers, int]]) -> tuple[Numbers, Numbers]:
+def _in_order(found: Sequence[tuple[Numbers, int]]) -> tuple[Numbers, Numbers]:
     """All the places, and beside each the number that it came with."""
-    places = np.concatenate([np.zeros(0, np.intp), *(places for places, _ in found)])
-    numbers = np.array([number for _, number in found], np.intp)
-    return places, numbers.repeat([len(places) for places, _ in found])
+    keys = np.concatenate([_NONE, *[places << _NUMBER_BITS | number for places, number in found]])
+    keys.sort()
+    return keys >> _NUMBER_BITS, keys & (2**_NUMBER_BITS - 1)
 
 
 def _find_pairs(
     plan: Plan, places: Numbers, words: Numbers, cells: Numbers
 ) -> tuple[Numbers, Numbers, Numbers]:
     """For each two occurrences that make a pair: the first's index, the pair, and how close."""
-    none = np.zeros(0, np.intp)
     if not plan.pairs:
-        return none, none, none
+        return _NONE, _NONE, _NONE
     # A pair's number plus one, negative when its words come reversed.
     pair_of = np.zeros((len(plan.words), len(plan.words)), np.intp)
     for sign in (-1, 1):
         for number, pair in enumerate(plan.pairs, 1):
             pair_of[pair[::sign]] = sign * number
-    order = places.argsort(kind="stable")
-    ordered = places[order]
-    close = [(ordered[lag:] - ordered[:-lag] <= _NEAR).nonzero()[0] for lag in (1, 2)]
-    first = order[np.concatenate(close)]
-    second = order[np.concatenate([close[0] + 1, close[1] + 2])]
+    close = [(places[lag:] - places[:-lag] <= _NEAR).nonzero()[0] for lag in (1, 2)]
+    first, second = np.concatenate(close), np.concatenate([close[0] + 1, close[1] + 2])
     signed = pair_of[words[first], words[second]]
-    kept = (signed != 0) & (cells[first] == cells[second])
+    kept = ((signed != 0) & (cells[first] == cells[second])).nonzero()[0]
     first, second, signed = first[kept], second[kept], signed[kept]
     closeness = np.where(places[second] - places[first] == 1, signed < 0, Closeness.NEAR)
     return first, abs(signed) - 1, closeness

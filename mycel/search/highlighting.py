@@ -1,6 +1,7 @@
 """Finds a query's words in any text."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from mycel.search.stopwords import STOP_WORDS
 from mycel.search.syntax import Kind, parse
@@ -8,6 +9,9 @@ from mycel.text.stems import DEFAULT_LANGUAGE, stemming_language, term_of
 from mycel.text.words import SIGN_AFTER, fold, split_words
 
 Span = tuple[int, int]
+
+_CHUNK = re.compile("[^ ]+")
+_ANY_OPENING = ("",)
 
 
 class Highlighter:
@@ -30,12 +34,11 @@ class Highlighter:
         if (marks := self._marks.get(language)) is None:
             terms = self._also | {term_of(word, language) for word in self._words}
             marks = self._marks[language] = _Marks(language, terms, self._words)
-        spans, position = [], 0
-        for chunk in text.split(" "):
-            if found := marks[chunk]:
-                spans += [(position + start, position + end) for start, end in found]
-            position += len(chunk) + 1
-        return spans
+        return [
+            (position + start, position + end)
+            for position, chunk in marks.likely_chunks(text)
+            for start, end in marks[chunk]
+        ]
 
 
 class _Marks(dict[str, list[Span]]):
@@ -47,18 +50,27 @@ class _Marks(dict[str, list[Span]]):
         self._words = words
         # An English word starts as its stem does, so most words need not be stemmed.
         stems = {term[: max(len(term) - 2, 1)] for term in terms if ":" not in term}
-        self._openings = (*stems, *words) if language == DEFAULT_LANGUAGE else ("",)
+        self._openings = (*stems, *words) if language == DEFAULT_LANGUAGE else _ANY_OPENING
+        shortest = [*stems, *(word for word in words if not word.startswith((*stems,)))]
+        self._ascii_openings = {b"?", *(each.encode() for each in shortest if each.isascii())}
+
+    def likely_chunks(self, text: str) -> Iterator[tuple[int, str]]:
+        """Each with its position. Any that is left out has nothing to mark."""
+        if self._openings == _ANY_OPENING:
+            yield from ((chunk.start(), chunk[0]) for chunk in _CHUNK.finditer(text))
+            return
+        # One byte for each character. A letter that is not ASCII may be folded to any opening.
+        plain = text.replace("…", ".").encode("ascii", "replace").lower() + b" "
+        chunks = set()
+        for opening in self._ascii_openings:
+            end = 0
+            while (found := plain.find(opening, end)) >= 0:
+                end = plain.find(b" ", found)
+                chunks.add((plain.rfind(b" ", 0, found) + 1, end))
+        yield from ((start, text[start:end]) for start, end in sorted(chunks))
 
     def __missing__(self, chunk: str) -> list[Span]:
         spans = self[chunk] = []
-        if chunk.isascii():
-            lowered = chunk.lower()
-            if lowered.isalnum():
-                if lowered.startswith(self._openings) and self._is_sought(lowered, lowered):
-                    spans.append((0, len(chunk)))
-                return spans
-            if not any(map(lowered.__contains__, self._openings)):
-                return spans
         for word in split_words(chunk):
             if word.plain.startswith(self._openings) and self._is_sought(word.spelling, word.plain):
                 start, end = word.start, word.end

@@ -41,6 +41,10 @@ class Lexicon:
         self.entry = lru_cache(_REMEMBERED_WORDS)(self._look_up)
         self.holders = lru_cache(_REMEMBERED_WORDS)(self._count_holders)
 
+    def close(self) -> None:
+        """The caches refer back to this, so without them it is freed at once."""
+        del self.entry, self.holders
+
     def visible(self, match: Match) -> Match:
         return Bool(must=[match], must_not=self._exclusion) if self._exclusion else match
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from mycel.index import tags
 from mycel.index.document import Document
@@ -86,8 +87,10 @@ class Listing:
         if self._by_date or self._first.total <= WINDOW or not window:
             return []
         site, count = Counter(document.site for document in window).most_common(1)[0]
-        is_demoted = "preference" in self._policy.lifts
-        if count < len(window) - 5 or (scores[-1] < _NEAR_EQUAL * scores[5] and not is_demoted):
+        # The crowding site may be one that the operator has demoted.
+        least = 0 if "preference" in self._policy.lifts else _NEAR_EQUAL * scores[5]
+        if count < len(window) - 5 or scores[-1] < least:
             return []
         elsewhere = Bool(must=[self._match], must_not=[tag(tags.place(Place(site))[0])])
-        return self._engine.search(elsewhere, _FROM_OTHER_SITES).ids
+        found = self._engine.search(elsewhere, _FROM_OTHER_SITES)
+        return list(compress(found.ids, (score >= least for score in found.scores)))

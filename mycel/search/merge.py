@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from mycel.search.results import MAX_LIMIT, Request, Result, Results
 from mycel.search.syntax import parse
+from mycel.text.fingerprint import COPY_BITS, bits_apart
 
 if TYPE_CHECKING:
     from mycel.search.searcher import Searcher
 
-NEAR_DUPLICATE_BITS = 3
 _SHORT_QUERY = 3  # words; a page may lack some of a longer query's and still be the answer
 # Each result that a list gives lowers its standing a little, so lists that look alike take turns.
 _FATIGUE = 0.95
@@ -120,7 +120,10 @@ def _day(date: str) -> int:
 
 
 class _Copies:
-    """Finds a result with the same URL, the same bytes or nearly the same text."""
+    """Finds a result with the same URL, the same bytes or nearly the same text.
+
+    It is stricter than the folding within one node, because a peer only asserts its fingerprints.
+    """
 
     def __init__(self, results: Sequence[Result]) -> None:
         self._exact: dict[str, Result] = {}
@@ -142,7 +145,7 @@ class _Copies:
         alike = (
             other
             for other in self._by_title.get(result.title, ())
-            if (int(other.simhash, 16) ^ bits).bit_count() <= NEAR_DUPLICATE_BITS
+            if bits_apart(int(other.simhash, 16), bits) <= COPY_BITS
         )
         return self.by_url(result) or self._exact.get(result.digest) or next(alike, None)
 

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from mycel.index import tags
 from mycel.index.engine import NOTHING, Bool, Field, Match, Term
 from mycel.search.filters import in_place, tag
 from mycel.search.plan import Plan
-from mycel.search.preferences import Preferences
 from mycel.search.weights import ENGINE_NAME, ENGINE_STRONG, WINDOW
+from mycel.text.places import Places
 
 _SHORT_QUERY, _MEDIUM_QUERY, _PARAGRAPH = 3, 5, 12
 # The rarity of a word on one page in ten. Such a word alone does not make a page match.
@@ -46,7 +47,7 @@ def demands(plan: Plan, *, lenient: bool) -> list[Demand]:
     return [any_word._replace(enough=5 * WINDOW, telling_only=True), any_word]
 
 
-def engine_match(plan: Plan, demand: Demand, preferences: Preferences) -> Match | None:
+def engine_match(plan: Plan, demand: Demand, preferred: Places) -> Match | None:
     """None if the query asks for nothing."""
     if not (plan.wants or plan.phrases or plan.required or plan.excluded):
         return None
@@ -62,12 +63,12 @@ def engine_match(plan: Plan, demand: Demand, preferences: Preferences) -> Match 
     phrases = [phrase.match for phrase in plan.phrases if demand.phrases_too]
     return Bool(
         must=[*wants, *phrases, *plan.required],
-        should=[*extras, *plan.bonuses, *_bonuses(plan, preferences)],
+        should=[*extras, *plan.bonuses, *_bonuses(plan, preferred)],
         must_not=plan.excluded,
     )
 
 
-def _bonuses(plan: Plan, preferences: Preferences) -> Iterator[Match]:
+def _bonuses(plan: Plan, preferred: Places) -> Iterator[Match]:
     """A rough likeness of the final ranking, so that the best pages are among the candidates."""
     words = sorted(plan.words, key=lambda word: -word.rarity)[:_MAX_ENGINE_WORDS]
     strength = ENGINE_STRONG * min(4 / max(plan.length, 1), 1)
@@ -80,5 +81,5 @@ def _bonuses(plan: Plan, preferences: Preferences) -> Iterator[Match]:
     scale = sum(word.rarity for word in words) or 1
     if plan.site_name and len(plan.site_name) < 64:
         yield tag(tags.front_page(plan.site_name), 10 * scale)
-    for place in preferences.preferred[:_MAX_ENGINE_PREFERENCES]:
+    for place in islice(preferred, _MAX_ENGINE_PREFERENCES):
         yield in_place(place, scale)

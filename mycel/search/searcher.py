@@ -32,7 +32,7 @@ from mycel.search.results import (
     Results,
 )
 from mycel.search.retrieval import demands, engine_match
-from mycel.search.snippets import snippet
+from mycel.search.snippets import snippets
 from mycel.search.synonyms import watch_synonyms
 from mycel.search.syntax import parse
 from mycel.search.visits import Visits
@@ -121,6 +121,8 @@ class Searcher:
         with self._lock:
             if self._snapshot:
                 self._snapshot.close()
+            for lexicon in self._lexicons.values():
+                lexicon.close()
             self._snapshot, self._stamps, self._lexicons = None, {}, {}
             self._cache.clear()
 
@@ -128,12 +130,12 @@ class Searcher:
         """A new commit empties the cache; whatever else shapes an answer is stored beside it."""
         if not (size := self._node.config.search.cache_size):
             return self._answer(request, lexicon)
-        files = [self._synonyms.path, self._visits.path]
-        files += [file.path for file in self._preferences.files.values()]
         state = (
             self._exclusions.snapshot(),
+            self._preferences.snapshot(),
+            self._synonyms.get(),
             lexicon.snapshot.authority.stamp(),
-            [stamp_of(path) for path in files],
+            stamp_of(self._visits.path),
         )
         known = self._cache.pop(request, None)
         results = known[1] if known and known[0] == state else self._answer(request, lexicon)
@@ -153,7 +155,9 @@ class Searcher:
                 skip = min((request.page - 1) * request.limit, MAX_DEPTH)
                 hits = list(islice(listing, skip, min(skip + request.limit + 1, MAX_DEPTH)))
                 marker = Highlighter(text, _terms_to_mark(listing.plan))
-                results = [_result(hit, lexicon, marker, request) for hit in hits[: request.limit]]
+                shown = hits[: request.limit]
+                texts = zip(shown, snippets(shown, lexicon.snapshot), strict=True)
+                results = [_result(hit, text, marker, request) for hit, text in texts]
                 has_more = len(hits) > request.limit
                 return Results(
                     typed,
@@ -173,14 +177,15 @@ class Searcher:
         """All that matches a query as typed, or None if nothing does."""
         plan = make_plan(parse(text), lexicon, self._synonyms.get())
         lifts: dict[str, Lift] = {}
-        if self._preferences.all():
-            lifts["preference"] = self._preferences.factors
+        standings = self._preferences.snapshot()
+        if any(standings):
+            lifts["preference"] = standings.factors
         if lexicon.reader is Audience.OWNER and self._visits.path.exists():
             lifts["visits"] = self._visits.factors
         policy = Policy(self._exclusions.snapshot(), lifts)
         listing = None
         for demand in dict.fromkeys(demands(plan, lenient=lenient)):
-            if match := engine_match(plan, demand, self._preferences):
+            if match := engine_match(plan, demand, standings.preferred):
                 listing = Listing(plan, match, lexicon, policy, by_date=by_date)
                 if listing.total >= demand.enough:
                     break
@@ -207,10 +212,9 @@ def _terms_to_mark(plan: Plan) -> list[str]:
     return [term for entry in entries + [word.entry for word in words] for term in entry.all_terms]
 
 
-def _result(hit: Hit, lexicon: Lexicon, marker: Highlighter, request: Request) -> Result:
+def _result(hit: Hit, snippet: str, marker: Highlighter, request: Request) -> Result:
     document = hit.document
-    withheld = Directives(document.directives)
-    text = "" if Directives.NOSNIPPET in withheld else snippet(hit, lexicon.snapshot)
+    text = "" if document.directives & Directives.NOSNIPPET.value else snippet
     return Result(
         url=document.url,
         title=document.title or unquote(document.url.partition("://")[2]),
@@ -222,7 +226,7 @@ def _result(hit: Hit, lexicon: Lexicon, marker: Highlighter, request: Request) -
         digest=document.digest,
         simhash=f"{document.simhash % 2**64:016x}",
         origin=document.origin,
-        archived=Directives.NOARCHIVE not in withheld,
+        archived=not document.directives & Directives.NOARCHIVE.value,
         missing=hit.missing(),
         explanation=hit.explanation() if request.explain else None,
     )

@@ -1,27 +1,73 @@
 """The passage of a page that shows best why it matched."""
 
 import re
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
 import numpy as np
 
 from mycel.index.document import Zone
 from mycel.index.snapshot import Snapshot
-from mycel.search.window import Hit
+from mycel.search.evidence import ZONES
+from mycel.search.scoring import feature_rarities
+from mycel.search.weights import WEIGHTS
+from mycel.search.window import Hit, Window
 from mycel.text.analysis import STARTS_CHUNK, spaced
 from mycel.text.words import iter_words
 
 SNIPPET_CHARACTERS = 240
 _PASSAGE_WORDS = 22
 _LEAD_CHARACTERS = 60
-_MAX_OCCURRENCES = 1000
+_LONGEST_CHARACTER = 4  # bytes
+_PLACE_BITS, _WORTH_BITS = 34, 28
+_WORTH_UNIT = 256
+_BODY = int(Zone.BODY)
 _SENTENCE_END = re.compile(r"[.!?:] (?=[^a-z])|[。！？]")
 
 
-def snippet(hit: Hit, snapshot: Snapshot) -> str:
+def snippets(hits: Sequence[Hit], snapshot: Snapshot) -> Iterator[str]:
+    for window, group in groupby(hits, lambda hit: hit.window):
+        together = list(group)
+        starts = _best_starts(window, [hit.row for hit in together])
+        for hit, start in zip(together, starts, strict=True):
+            yield _text_around(hit, start, snapshot)
+
+
+def _best_starts(window: Window, rows: list[int]) -> list[int]:
+    """For each row, the token that starts the run of words with the most distinct evidence.
+
+    An occurrence counts for the runs that start within reach before it, and after the last of its
+    kind. So the runs' worth is a running sum of steps up and down, each packed into one number.
+    """
+    evidence, low = window.evidence, 2**_WORTH_BITS - 1
+    is_shown = np.zeros(evidence.starts.shape, bool)
+    is_shown[rows, Zone.BODY] = True
+    kept = is_shown.ravel()[evidence.cells].nonzero()[0]
+    # Pages are moved apart, so that no run reaches from one into the next.
+    places = evidence.places[kept] + (evidence.cells[kept] + 1) * _PASSAGE_WORDS
+    keys = evidence.features[kept] << _PLACE_BITS | places
+    keys.sort()
+    reach = np.full(len(keys), _PASSAGE_WORDS)
+    np.minimum(keys[1:] - keys[:-1], _PASSAGE_WORDS, out=reach[1:])
+    worths = (feature_rarities(window.plan, WEIGHTS) * _WORTH_UNIT).astype(np.intp) + 1
+    worth, places = worths[keys >> _PLACE_BITS], keys & (2**_PLACE_BITS - 1)
+    downs = (places << _WORTH_BITS) + low // 2
+    steps = np.concatenate([downs - (reach << _WORTH_BITS) + worth, downs - worth])
+    steps.sort()
+    sums = ((steps & low) - low // 2).cumsum()
+    at = steps >> _WORTH_BITS
+    best = []
+    for row, (first, last) in zip(rows, evidence.starts[rows, Zone.BODY :].tolist(), strict=True):
+        moved = (row * ZONES + _BODY + 1) * _PASSAGE_WORDS
+        start, end = at.searchsorted((first + moved - _PASSAGE_WORDS, last + moved)).tolist()
+        # Of equal runs, the first; it starts where its worth next steps down.
+        best.append(int(at[start + sums[start:end].argmax() + 1]) - moved if start < end else first)
+    return best
+
+
+def _text_around(hit: Hit, best: int, snapshot: Snapshot) -> str:
     evidence = hit.window.evidence
-    first, last = evidence.starts[hit.row, Zone.BODY :].tolist()
-    best = _best_passage(hit, first, last)
+    first = int(evidence.starts[hit.row, _BODY])
     skipped, text = snapshot.passages(hit.document, best - first, 1)
     if not text:
         return ""
@@ -31,40 +77,23 @@ def snippet(hit: Hit, snapshot: Snapshot) -> str:
     if len(text) - offset < 2 * SNIPPET_CHARACTERS:
         text = snapshot.passages(hit.document, best - first, 2)[1]
     # Enough bytes for any script; a cut character is dropped.
-    before = text[max(offset - 4 * _LEAD_CHARACTERS - 8, 0) : offset].decode(errors="ignore")
+    lead_bytes = _LONGEST_CHARACTER * (_LEAD_CHARACTERS + 2)
+    before = text[max(offset - lead_bytes, 0) : offset].decode(errors="ignore")
     after = text[offset:].decode()
     if not chunk_starts[-1] and not after[:_LEAD_CHARACTERS].isascii():
         # In a script without spaces, the chunk may be a whole paragraph.
         word = next(islice(iter_words(after), int(chunk_starts[::-1].argmax()), None), None)
         if word and word.start > _LEAD_CHARACTERS // 2:
             before, after = before + after[: word.start], after[word.start :]
-    before, after = before.replace("\n", " "), after.replace("\n", " ")
-    lead = _lead(before)
+    lead, after = (
+        _lead(before.replace("\n", " ")),
+        after[: SNIPPET_CHARACTERS + 1].replace("\n", " "),
+    )
     room = SNIPPET_CHARACTERS - len(lead)
     if len(after) > room:
         cut = after.rfind(" ", room - 30, room)
         after = after[: cut if cut > 0 else room] + " …"
     return (lead + after).strip()
-
-
-def _best_passage(hit: Hit, first: int, last: int) -> int:
-    """The token that starts the run of words with the most distinct evidence."""
-    places, features, worth = hit.window.occurrences
-    start, end = places.searchsorted((first, last)).tolist()
-    if end - start <= 1:
-        return int(places[start]) if end > start else first
-    places, features = places[start:end], features[start:end]
-    if len(places) > _MAX_OCCURRENCES:
-        kept = np.sort((-worth[features]).argsort(kind="stable")[:_MAX_OCCURRENCES])
-        places, features = places[kept], features[kept]
-    seen = np.zeros((len(places) + 1, len(worth)), np.intp)
-    seen[np.arange(1, len(seen)), features] = 1
-    seen = seen.cumsum(0)
-    reach = places.searchsorted(places + _PASSAGE_WORDS)
-    value = (seen[reach] > seen[:-1]) @ worth
-    # Of equal passages, the first; then its latest start, so that no match is cut off its end.
-    best = int(value.argmax())
-    return int(places[best + (value[best : reach[best]] >= value[best]).nonzero()[0][-1]])
 
 
 def _lead(before: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from mycel.text.places import Place
@@ -50,6 +51,7 @@ _LANGUAGE = re.compile(r"([a-z]{2,3})(?:[-_]\w+)?")
 _ONE_OF_SEVERAL = (Kind.SITE, Kind.LANG, Kind.FILETYPE)
 
 
+@lru_cache(maxsize=16)  # one search asks several times; nobody changes what this gives
 def parse(text: str) -> Query:
     text = re.sub(r"[\s\ud800-\udfff]", " ", text.translate(_QUOTES))
     # In a query typed all in capitals, a long one, OR is only a word.

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from mycel.index import tags
 from mycel.index.document import Document, Zone, page_id_of
 from mycel.index.snapshot import Snapshot
-from mycel.search.evidence import Evidence, Numbers, gather
+from mycel.search.evidence import Evidence, gather
 from mycel.search.likeness import likeness
 from mycel.search.plan import Plan
-from mycel.search.scoring import Priors, Scores, Values, feature_rarities, is_long, score
-from mycel.search.weights import WEIGHTS, Weights
+from mycel.search.scoring import Priors, Scores, Values, is_long, score
+from mycel.search.weights import Weights
 
 _FRONT_PAGE_FACTOR = 3
 _ASKED_BY_ADDRESS_FACTOR = 1e9
@@ -51,13 +50,6 @@ class Window:
         scores = score(self.plan, self.evidence, self._mean_lengths, self._priors, weights)
         scores.factors["asked for by name"] = self._named
         return scores
-
-    @cached_property
-    def occurrences(self) -> tuple[Numbers, Numbers, Values]:
-        """The evidence's places in order, the feature at each, and each feature's worth."""
-        order = self.evidence.places.argsort(kind="stable")
-        worth = feature_rarities(self.plan, WEIGHTS)
-        return self.evidence.places[order], self.evidence.features[order], worth
 
     def _named_factor(self, url: str) -> float:
         plan = self.plan

@@ -1,18 +1,14 @@
 """The operator's blocks and erasures. They live in files, so they outlast the catalog."""
 
 import hashlib
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from mycel.node import Node
+from mycel.store.place_file import PlaceFile
 from mycel.text.places import Place, Places, host_scopes, path_scopes
 from mycel.text.urls import host_of
 from mycel.userfiles import Watched, entries, write_atomically
-
-log = logging.getLogger(__name__)
-
 
 _PLACE_MARK = "site:"
 
@@ -51,7 +47,7 @@ class Excluded:
 class Exclusions:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._blocked = watch_places(node.path / "blocked.txt")
+        self._blocked = PlaceFile(node, "blocked")
         self._forgotten = Watched(node.path / "forgotten.txt", Forgotten)
 
     def snapshot(self) -> Excluded:
@@ -65,9 +61,7 @@ class Exclusions:
 
     def set_blocked(self, add: Iterable[Place] = (), remove: Iterable[Place] = ()) -> None:
         """The indexer notices the change, and removes or restores the pages."""
-        with self._node.lock("exclusions"):
-            places = {*self._blocked.get(), *add} - set(remove)
-            write_atomically(self._blocked.path, "".join(f"{place}\n" for place in sorted(places)))
+        self._blocked.change(add, remove)
 
     def set_forgotten(
         self, add: Iterable[str | Place] = (), remove: Iterable[str | Place] = ()
@@ -82,18 +76,3 @@ class Exclusions:
 def _fingerprint(target: str | Place) -> str:
     mark = _PLACE_MARK if isinstance(target, Place) else ""
     return mark + hashlib.sha256(str(target).encode()).hexdigest()[:32]
-
-
-def watch_places(path: Path) -> Watched[Places]:
-    """A file that lists sites, one to a line."""
-
-    def parse(text: str) -> Places:
-        places = []
-        for number, line in entries(text):
-            if place := Place.parse(line):
-                places.append(place)
-            else:
-                log.warning("%s, line %d, is not a site and is ignored: %r", path, number, line)
-        return Places(places)
-
-    return Watched(path, parse)

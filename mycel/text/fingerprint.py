@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from mycel.text.analysis import TERM_SHIFT
 
+# Texts whose fingerprints differ in no more bits than this are copies.
+COPY_BITS = 3
 # Only the pairs with the lowest hashes vote. Two long texts thus keep the same of what they share.
 _MAX_VOTERS = 1024
 
@@ -20,6 +22,11 @@ def simhash(tokens: bytes) -> int:
     voters = _scrambled(_scrambled(pairs[is_new][:_MAX_VOTERS].astype("<u8")))
     votes = np.unpackbits(voters.view(np.uint8)).reshape(-1, 64).sum(axis=0, dtype=np.uint16)
     return int.from_bytes(np.packbits(votes * 2 > len(voters)).tobytes(), "little")
+
+
+def bits_apart(one: int, other: int) -> int:
+    """Either may be signed, as SQLite stores it."""
+    return ((one ^ other) & (2**64 - 1)).bit_count()
 
 
 def _scrambled(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -11,11 +11,11 @@ from mycel.index import generations
 from mycel.index.requests import request_rebuild
 from mycel.search.visits import Visits
 from mycel.store import ledger
-from mycel.store.blocks import place_named
 from mycel.store.erase import delete_captures, scrub, seal_open_shards, wipe_log
 from mycel.store.frontier_schema import crawl_hosts, frontier, robots_files
 from mycel.store.rewrite import upkeep
 from mycel.store.schema import captures, pages
+from mycel.store.site_lists import place_named
 from mycel.store.store import Store
 from mycel.text.places import Place, Places, host_scopes
 from mycel.text.urls import normalize

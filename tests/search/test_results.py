@@ -33,9 +33,9 @@ def test_the_cache_is_never_stale(shelf):
     Visits(shelf.node).record(second, 9)
     assert shelf.urls("ibis") == [second, first]
     assert shelf.urls("ibis", Audience.VISITORS) == [first, second]
-    Preferences(shelf.node).set("b.example", "demoted")
+    Preferences(shelf.node).set([Place("b.example")], "demoted")
     assert shelf.urls("ibis") == [first, second]
-    Preferences(shelf.node).set("b.example", "preferred")
+    Preferences(shelf.node).set([Place("b.example")], "preferred")
     assert shelf.urls("ibis", Audience.VISITORS) == [second, first]
     Exclusions(shelf.node).set_blocked([Place("a.example")])
     assert (shelf.urls("ibis"), shelf.ask("ibis").total) == ([second], 1)

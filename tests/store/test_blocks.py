@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mycel.cli.main import main
-from mycel.store.blocks import read_site_list
+from mycel.store.site_lists import read_site_list
 from mycel.text.places import Place
 from tests.store.nodes import text_of
 from tests.support import page

@@ -4,8 +4,8 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from mycel.search.preferences import Preferences, Standing
-from mycel.store.blocks import place_named
 from mycel.store.exclusions import Exclusions
+from mycel.store.site_lists import place_named
 from mycel.text.urls import host_of
 from webapp import wording
 from webapp.asking import parse
@@ -48,7 +48,8 @@ def _rank(standing: Standing | None, effect: str) -> ResponseReturnValue:
     preferences, place = Preferences(backend().node), place_named(field("site"))
     way_back = {"preferred": ".prefer", "demoted": ".demote", None: ".clear"}
     undo = url_for(way_back[preferences.all().get(place)], site=str(place))
-    return done(f"{preferences.set(str(place), standing)} ranks {effect}.", undo=undo)
+    preferences.set([place], standing)
+    return done(f"{place} ranks {effect}.", undo=undo)
 
 
 @blueprint.post("/block")

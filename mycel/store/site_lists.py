@@ -10,6 +10,7 @@ from mycel.text.places import Place
 from mycel.userfiles import entries
 
 _HOST = re.compile(r"(?:[\w-]+(?:\.[\w-]+)*|\[[0-9a-f:]+\])(?::\d+)?")
+_ONE_PLACE = re.compile(rf"{_HOST.pattern}(?:/\S*)?")
 _CELLS = re.compile(r"""[\s,;"'<>]+""")
 _AD_BLOCK_RULE = re.compile(r"\|\|([^/^$*]+)\^")
 _AD_BLOCK_COMMENT = ("!", "[Adblock")
@@ -33,14 +34,22 @@ def read_site_list(text: str) -> SiteList:
     places: dict[Place, None] = {}
     ignored = []
     for number, line in entries(text):
-        if line.startswith(_AD_BLOCK_COMMENT):
-            continue
-        names = list(_names(line))
-        found = [place for name in names if (place := _listed_place(name))]
-        places |= dict.fromkeys(found)
-        if names and not found:
+        if (found := places_on(line)) is None:
             ignored.append((number, line))
+        places |= dict.fromkeys(found or ())
     return SiteList(list(places), ignored)
+
+
+def places_on(line: str, *, bare_names: bool = False) -> list[Place] | None:
+    """None if the line seems meant to name a site, and does not.
+
+    With `bare_names`, a line of one word, such as `intranet`, is a host and not a title.
+    """
+    if bare_names and _ONE_PLACE.fullmatch(line) and (place := Place.parse(line)):
+        return [place]
+    names = [] if line.startswith(_AD_BLOCK_COMMENT) else list(_names(line))
+    found = [place for name in names if (place := _listed_place(name))]
+    return None if names and not found else found
 
 
 def _names(line: str) -> Iterator[str]:
