@@ -10,7 +10,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -22,13 +21,13 @@ from benchmarks.harness import (
     MYCEL,
     Bench,
     Figure,
-    answers,
     eventually,
     free_port,
     measure,
     p95,
     running,
 )
+from benchmarks.nodes import up
 from mycel.node import Node
 from mycel.peers import control, framing
 from mycel.peers.channel import Channel
@@ -52,7 +51,7 @@ Judged = Sequence[tuple[str, set[str]]]
 
 class Member:
     def __init__(self, folder: Path, warcs: Sequence[Path] = ()) -> None:
-        self.name, self.port, self.web_port = folder.name, free_port(), free_port()
+        self.name, self.port = folder.name, free_port()
         folder.mkdir()
         (folder / "mycel.toml").write_text(
             f'[peers]\nlisten = "127.0.0.1:{self.port}"\nsync_interval = 0\nsync_rate = 0\n'
@@ -68,17 +67,13 @@ class Member:
         Roster(self.node).add(str(own_address(other.node)), other.name, pull=True, share=True)
 
     @contextmanager
-    def serving(self) -> Iterator["subprocess.Popen[bytes]"]:
-        command = [*MYCEL, "serve", "--port", self.web_port]
-        with running(
-            command, self.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        ) as process:
-            eventually(lambda: answers(f"http://127.0.0.1:{self.web_port}/healthz"))
-            yield process
+    def serving(self) -> Iterator[None]:
+        with up(self.node, "serve") as self.server:
+            yield
 
     def search(self, query: str, *, peers: bool = False) -> tuple[dict[str, Any], float]:
         """The API's answer, and its milliseconds as the caller sees them."""
-        connection, started = HTTPConnection("127.0.0.1", self.web_port), time.perf_counter()
+        connection, started = self.server.connect(), time.perf_counter()
         try:
             connection.request("GET", "/api/search?" + urlencode({"q": query, "peers": int(peers)}))
             answer = json.load(connection.getresponse())

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -25,6 +26,9 @@ class Up:
     @property
     def output(self) -> str:
         return self._log.read_text()
+
+    def connect(self) -> HTTPConnection:
+        return HTTPConnection("127.0.0.1", self.port)
 
     def get(self, path: str) -> str:
         """As the owner."""

@@ -6,14 +6,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from statistics import median
 from urllib.parse import urlencode
 
 import psycopg
 
-from benchmarks.harness import MYCEL, Bench, Figure, free_port, p95, running, wait_for_port
+from benchmarks.harness import MYCEL, Bench, Figure, p95
 from benchmarks.judged import ENGINES, docweb_node
+from benchmarks.nodes import up
 from benchmarks.postgres import postgres
 from mycel.index import generations
 from mycel.index.engine import Bool
@@ -58,7 +58,8 @@ def postgresql_holding(node: Node) -> Iterator[Ask]:
     ):
         database.execute(_TABLE)
         with database.cursor().copy("COPY pages (url, title, body) FROM STDIN") as copy:
-            for page, _ in snapshot.documents(ids):
+            for document in ids:
+                [(page, _)] = snapshot.documents([document]).documents
                 copy.write_row((page.url, page.title, snapshot.text(page)))
         database.execute("CREATE INDEX ON pages USING gin (words)")
         database.execute("VACUUM ANALYZE")
@@ -67,21 +68,17 @@ def postgresql_holding(node: Node) -> Iterator[Ask]:
 
 @contextmanager
 def served(node: Node, path: str = "/api/search") -> Iterator[Ask]:
-    port = free_port()
-    command = [*MYCEL, "--data", node.path, "serve", "--port", port]
-    with running(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
-        wait_for_port("127.0.0.1", port)
+    with up(node, "serve") as server, closing(server.connect()) as connection:
         time.sleep(3)  # until its other services have started too
-        with closing(HTTPConnection("127.0.0.1", port)) as connection:
 
-            def ask(query: str) -> object:
-                connection.request("GET", f"{path}?{urlencode({'q': query})}")
-                reply = connection.getresponse()
-                body = reply.read()
-                assert reply.status == 200, body
-                return json.loads(body) if path.startswith("/api") else body
+        def ask(query: str) -> object:
+            connection.request("GET", f"{path}?{urlencode({'q': query})}")
+            reply = connection.getresponse()
+            body = reply.read()
+            assert reply.status == 200, body
+            return json.loads(body) if path.startswith("/api") else body
 
-            yield ask
+        yield ask
 
 
 def _process_seconds(command: Sequence[object]) -> float:
@@ -101,7 +98,7 @@ def run(bench: Bench) -> Iterator[Figure]:
             times = milliseconds(ask, queries)
         yield Figure(f"{engine}, JSON API: median", median(times), "ms")
         yield Figure(f"{engine}, JSON API: p95", p95(times), "ms")
-        least = 5 if engine == "tantivy" else 1
+        least = 10 if engine == "tantivy" else 1
         yield Figure(f"{engine}: speed against PostgreSQL", theirs / p95(times), "times", least)
         with served(node, "/") as ask:
             yield Figure(f"{engine}, search page: p95", p95(milliseconds(ask, queries)), "ms")

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from http.client import HTTPConnection
 from statistics import median
 from urllib.parse import urlencode
 
@@ -19,7 +18,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     queries = [urlencode({"q": row.query}) for row in judged]
     with (
         up(docweb_node(bench, "tantivy"), "serve") as server,
-        closing(HTTPConnection("127.0.0.1", server.port)) as connection,
+        closing(server.connect()) as connection,
     ):
         added = []
         for query in queries:

@@ -113,7 +113,8 @@ def _indexed_text(stored: "Stored") -> str:
     """A PDF can crash or bloat its parser, so only the indexer's workers ever open one."""
     if generation := generations.current(backend().node):
         with closing(Snapshot(generation)) as snapshot, snapshot.steady():
-            for document, _ in snapshot.documents([document_id(stored.page_id, stored.audience)]):
+            ids = [document_id(stored.page_id, stored.audience)]
+            for document, _ in snapshot.documents(ids).documents:
                 if document.digest == stored.digest:
                     return snapshot.text(document)
     raise Unreadable("only the indexed capture of a PDF has its text kept")

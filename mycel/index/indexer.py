@@ -171,7 +171,7 @@ def _await_end(pipe: Connection, progress: "Progress | None") -> None:
         message = "its process died."
     if message:
         raise MycelError(
-            f"The pages are stored, but indexing stopped: {message} Run `mycel index`."
+            f"The pages are stored, but indexing stopped: {message} `mycel index` resumes it."
         )
 
 

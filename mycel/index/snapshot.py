@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 import zstandard
 
@@ -16,6 +17,12 @@ from mycel.index.vocabulary import Vocabulary
 from mycel.node import Node
 
 _MAPPED_BYTES = 128 * 2**20
+_TOKEN_BYTES_AT_ONCE = 12 * 2**20
+
+
+class Portion(NamedTuple):
+    documents: list[tuple[Document, bytes]]  # each with its link tokens
+    covered: int  # how many of the ids were looked up
 
 
 def connect(generation: Generation) -> sqlite3.Connection:
@@ -46,14 +53,21 @@ class Snapshot:
         finally:
             self._database.rollback()
 
-    def documents(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
-        """In the order asked for, each with its link tokens. One may have just been removed."""
+    def documents(self, ids: Sequence[int]) -> Portion:
+        """In the order asked for, as many as fit one search's memory. Some may just have gone."""
         rows = self._database.execute(
-            "SELECT documents.*, coalesce(link_tokens.tokens, x'') FROM json_each(?) CROSS JOIN"
-            " documents ON documents.id = value LEFT JOIN link_tokens ON link_tokens.id = value",
+            "SELECT key, documents.*, coalesce(link_tokens.tokens, x'') FROM json_each(?)"
+            " CROSS JOIN documents ON documents.id = value"
+            " LEFT JOIN link_tokens ON link_tokens.id = value",
             (str(list(ids)),),
         )
-        return [(Document._make(row[:-1]), row[-1]) for row in rows.fetchall()]
+        found, size = [], 0
+        with closing(rows):
+            for row in rows:
+                found.append((Document._make(row[1:-1]), row[-1]))
+                if (size := size + len(row[-2])) > _TOKEN_BYTES_AT_ONCE:
+                    return Portion(found, row[0] + 1)
+        return Portion(found, len(ids))
 
     def passages(self, document: Document, token: int = 0, count: int = -1) -> tuple[int, bytes]:
         """The body from the passage that holds a token, and the number of its first token."""

@@ -54,8 +54,9 @@ class Arrangement:
         return not any(_same(document, other) for other in alike)
 
     def _show(self, hit: Hit) -> Hit:
-        for key in _traits(hit.document):
-            self._shown[key].append(hit.document)
+        document = hit.document._replace(tokens=b"")
+        for key in _traits(document):
+            self._shown[key].append(document)
         self._per_site[hit.document.site] += 1
         return hit
 

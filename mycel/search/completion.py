@@ -41,9 +41,8 @@ def _in_context(words: list[str], context: list[str], lexicon: Lexicon) -> list[
     """Those words that the best pages for the context have, by how often."""
     match = Bool(must=[matches.phrase(lexicon, [word], 1) for word in context])
     ids = lexicon.snapshot.engine.search(lexicon.visible(match), _CONTEXT_PAGES).ids
-    pages = [
-        page for page, _ in lexicon.snapshot.documents(ids) if page.readers >> lexicon.reader & 1
-    ]
+    loaded = lexicon.snapshot.documents(ids).documents
+    pages = [page for page, _ in loaded if page.readers >> lexicon.reader & 1]
     if not pages:
         return []
     language = Counter(page.language for page in pages).most_common(1)[0][0]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, filterfalse, islice
 
 from mycel.index import tags
 from mycel.index.document import Document
@@ -59,26 +59,27 @@ class Listing:
         loaded = self._load(self._first.ids)
         if first := loaded + self._load(self._from_other_sites([d for d, _ in loaded])):
             yield Window(self.plan, snapshot, first)
+        ids = self._first.ids
         if self._first.total > WINDOW:
             ids = self._engine.search(self._match, _MAX_CANDIDATES, by_date=self._by_date).ids
-            rest = [document for document in ids if document not in self._seen]
-            for start in range(0, len(rest), WINDOW):
-                if loaded := self._load(rest[start : start + WINDOW]):
-                    yield Window(self.plan, snapshot, loaded)
+        while rest := list(islice(filterfalse(self._seen.__contains__, ids), WINDOW)):
+            if loaded := self._load(rest):
+                yield Window(self.plan, snapshot, loaded)
 
     def _load(self, ids: Sequence[int]) -> list[tuple[Document, bytes]]:
-        """Without what the engine has not yet been told to hide."""
+        """Fewer if they are very long, and without what the engine has yet to be told to hide."""
         new = [document for document in ids if document not in self._seen]
         if not new:
             return []
-        self._seen.update(new)
+        documents, covered = self._lexicon.snapshot.documents(new)
+        self._seen.update(new[:covered])
         loaded = [
             (document, links)
-            for document, links in self._lexicon.snapshot.documents(new)
+            for document, links in documents
             if document.readers >> self._lexicon.reader & 1
             and document.url not in self._policy.excluded
         ]
-        self.total -= len(new) - len(loaded)
+        self.total -= covered - len(loaded)
         return loaded
 
     def _from_other_sites(self, window: list[Document]) -> list[int]:

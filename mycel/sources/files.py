@@ -25,8 +25,8 @@ _MAX_ZIP_NESTING = 2  # a WACZ may be a collection of others
 
 
 class NotAnArchive(MycelError):
-    def __init__(self) -> None:
-        super().__init__("it is not a WARC, ARC, WET or WACZ archive")
+    def __init__(self, reason: str = "it is not a WARC, ARC, WET or WACZ archive") -> None:
+        super().__init__(reason)
 
 
 class Candidate(NamedTuple):
@@ -84,7 +84,9 @@ class ArchiveFile:
 def _records(file: IO[bytes], name: str, size: int, zip_levels: int) -> Iterator[Record | Damage]:
     source = Input(file)
     head = source.peek(2**16)
-    if head.startswith(_ZIP_MAGIC) and zip_levels:
+    if head.startswith(_ZIP_MAGIC):
+        if not zip_levels:
+            raise NotAnArchive(f"it is inside {_MAX_ZIP_NESTING} other zip files; unpack it")
         return _zip_records(file, source, name, zip_levels - 1)
     unpacked_size = math.inf
     if head.startswith((unpack.ZSTD_MAGIC, unpack.ZSTD_DICTIONARY_MAGIC)):

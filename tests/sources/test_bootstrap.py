@@ -175,3 +175,8 @@ def test_recorded_exchanges_give_the_real_pages(server, shared_data, store):
     tally = bootstrap(hosts=("commoncrawl.org",), languages=("eng",))
     assert (tally.pages.total(), tally.skipped) == (1, {})
     assert b"Common Crawl" in content(store, "https://www.commoncrawl.org/", Audience.PEERS)
+
+
+def test_a_host_with_more_captures_than_are_read_still_gives_its_pages(server, monkeypatch):
+    monkeypatch.setattr("mycel.sources.commoncrawl.bootstrap._ENOUGH_TO_CHOOSE_FROM", 1)
+    assert bootstrap(top=8, pages_per_host=5, via="parquet").pages.total() == 40

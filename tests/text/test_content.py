@@ -116,6 +116,9 @@ def test_what_cannot_be_read_says_why(body, content_type, reason):
         "'<select>' + '<option>x' * 20_000 + '</select>'",
         "'<a ' * 100_000 + '>'",
         "'<meta ' * 100_000 + '>'",
+        "'<li><dd>' * 50_000",
+        "'<p ' + ' '.join(f'a{n}' for n in range(200_000)) + '>'",
+        "'</title>' + '<span class=x ' * 200_000 + '>'",
     ],
 )
 def test_a_hostile_page_is_read_to_its_end_in_bounded_time_and_memory(markup):
