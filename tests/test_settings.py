@@ -36,6 +36,7 @@ def test_a_variable_overrides_one_key_of_the_file(tmp_path, monkeypatch):
         (b"[crwal]\ndelay = 2", "Did you mean 'crawl.delay'"),
         (b'crawl.delay = "soon"', "crawl.delay: Input should be a valid number"),
         (b"[crawl]\ndelay: 2", "line 2"),
+        (b'storage.quota = "1,5 GB"', "is not a size"),
         (b"# caf\xe9", "not UTF-8"),
     ],
 )

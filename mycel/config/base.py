@@ -1,8 +1,19 @@
 """What every section of the settings shares."""
 
-from typing import Any
+import re
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, model_validator
+
+
+def _whole_size(value: Any) -> Any:
+    """pydantic stops reading at a comma, and so would take "1,5 GB" for one byte."""
+    if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*[A-Za-z]*\s*", value):
+        raise ValueError(f'{value!r} is not a size. Write it like "1.5 GB"')
+    return value
+
+
+Size = Annotated[ByteSize, BeforeValidator(_whole_size)]
 
 
 class Section(BaseModel):

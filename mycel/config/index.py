@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ByteSize, Field
 
-from mycel.config.base import Section
+from mycel.config.base import Section, Size
 
 
 class IndexConfig(Section):
@@ -22,7 +22,7 @@ class IndexConfig(Section):
         gt=0,
         description="CPU seconds for each step of reading one page; a slower page is skipped.",
     )
-    worker_memory: ByteSize = Field(
+    worker_memory: Size = Field(
         ByteSize(1_500_000_000),
         description="Memory that extracting one page may take; a page that needs more is skipped.",
     )

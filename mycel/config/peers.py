@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ByteSize, Field, field_validator
 
-from mycel.config.base import Section
+from mycel.config.base import Section, Size
 
 DEFAULT_PORT = 4747
 
@@ -71,11 +71,11 @@ class PeersConfig(Section):
     sync_interval: float = Field(
         600, ge=0, description="Seconds between looks for new shards; 0 for only `mycel sync`."
     )
-    sync_quota: ByteSize = Field(
+    sync_quota: Size = Field(
         ByteSize(10_000_000_000),
         description="Most disk that the shards of one peer may take; 0 for no limit.",
     )
-    sync_rate: ByteSize = Field(
+    sync_rate: Size = Field(
         ByteSize(100_000_000),
         description="Most bytes a second sent to, received from or relayed for one peer, such as "
         '"2 MB"; 0 for no limit.',

@@ -2,17 +2,17 @@
 
 from pydantic import ByteSize, Field
 
-from mycel.config.base import Section
+from mycel.config.base import Section, Size
 
 
 class StorageConfig(Section):
-    quota: ByteSize = Field(
+    quota: Size = Field(
         ByteSize(0), description='Most disk that the node may use, such as "50 GB"; 0 for no limit.'
     )
-    keep_free: ByteSize = Field(
+    keep_free: Size = Field(
         ByteSize(200_000_000), description="Storing pauses when the disk has less than this free."
     )
-    shard_size: ByteSize = Field(
+    shard_size: Size = Field(
         ByteSize(128_000_000), gt=0, description="A WARC shard is sealed when it reaches this size."
     )
     shard_age: float = Field(

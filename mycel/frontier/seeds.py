@@ -112,7 +112,7 @@ def watch(node: Node) -> Watched[list[Seed]]:
         for number, line in enumerate(text.split("\n"), 1):
             try:
                 if line.strip():
-                    seed = msgspec.json.decode(line, type=Seed)
+                    seed = msgspec.json.decode(line, type=Seed, strict=False)
                     if any(normalize(url) != url for url in seed.addresses):
                         raise msgspec.ValidationError(
                             "write URLs in full, like https://example.org/"

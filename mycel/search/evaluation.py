@@ -4,6 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from mycel.userfiles import read_text
 
 DEPTH = 10
 _URL_START = re.compile(r"""(?:^|[\s,;|])["']?(?=https?://)""", re.IGNORECASE)
+_QUERY_TITLE = re.compile(r"(?:search[ _]?)?(?:q|query|queries|question|search|terms?)", re.I)
+_URL_TITLE = re.compile(r"url|link|address|page|answer", re.IGNORECASE)
+_QUOTED_LINES = re.compile(r'^"[^"\t\n]*(?:\n[^"\t\n]*){1,9}"(?=[\t,;|]).*', re.MULTILINE)
 
 
 class Judged(NamedTuple):
@@ -33,20 +37,24 @@ class Quality(NamedTuple):
 
 
 def read_judged(path: Path) -> list[Judged]:
-    """A query, then its right URLs, tab-separated. Rows before the first with a URL are titles."""
-    lines = read_text(path).split("\n")
+    """A query, then its right URLs, unless a title row names the columns."""
+    lines = _QUOTED_LINES.sub(_on_one_line, read_text(path)).split("\n")
     sample = next((line for line in lines if _URL_START.search(line)), None)
     if sample is None:
         raise MycelError(
             f"{path} has no judged query. Write a query, a tab, and a URL on each line."
         )
-    before_url = sample[: sample.lower().rindex("http")].rstrip("\"' ")
-    separator = "\t" if "\t" in sample else before_url[-1:] if before_url[-1:] in ",;|" else "\t"
+    separator = _separator(sample)
     judged: dict[str, set[str]] = defaultdict(set)
+    titles: list[str] = []
     for number, line in enumerate(lines, 1):
-        query, *cells = _cells(line, separator or "\t")
-        urls = [normalize(cell) for cell in cells if cell]
-        if query.startswith("#") or not (query or urls) or not (judged or any(urls)):
+        cells = _cells(line, separator)
+        if not (judged or any(map(normalize, cells))):
+            titles = cells if any(cells) and not cells[0].startswith("#") else titles
+            continue
+        query, *addresses = _in_order(cells, titles)
+        urls = [normalize(cell) for cell in addresses if cell]
+        if line.lstrip().startswith("#") or not (query or urls):
             continue
         if not (query and urls and all(urls)):
             raise MycelError(
@@ -57,6 +65,27 @@ def read_judged(path: Path) -> list[Judged]:
     if not judged:
         raise MycelError(f"{path} has no judged query. Put a tab between each query and its URLs.")
     return [Judged(query, frozenset(urls)) for query, urls in judged.items()]
+
+
+def _on_one_line(row: re.Match[str]) -> str:
+    return row[0].replace("\n", " ") + "\n" * row[0].count("\n")
+
+
+def _separator(row: str) -> str:
+    before_url = row[: row.lower().rindex("http")].rstrip("\"' ")[-1:]
+    beside_url = before_url or next((mark for mark in row if mark in ",;|"), "")
+    return beside_url if "\t" not in row and beside_url and beside_url in ",;|" else "\t"
+
+
+def _in_order(cells: list[str], titles: list[str]) -> list[str]:
+    """The query, then the URLs. Columns with other titles are left out."""
+    asking = [n for n, title in enumerate(titles) if _QUERY_TITLE.fullmatch(title)]
+    answering = [n for n, title in enumerate(titles) if _URL_TITLE.search(title)]
+    if not (asking and answering):
+        return cells
+    padded = cells + [""] * len(titles)
+    untitled = [cell for cell, title in zip_longest(cells, titles) if cell and not title]
+    return [padded[column] for column in (asking[0], *answering)] + untitled
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -67,7 +67,7 @@ def test_other_requests(pair):
 
 
 def test_handshakes(pair):
-    home, _ = pair
+    home, other = pair
     with ExitStack() as stack:
         address = "127.0.0.1", home.port
         oldest, *_ = [
@@ -76,7 +76,7 @@ def test_handshakes(pair):
         with suppress(ConnectionError):
             while oldest.recv(1000):
                 pass
-        assert home.search("word").peers[0].name == "other"
+        assert other.ask(home, QUERY, {"type": "ping"})[0]["type"] == "pong"
 
 
 def test_the_expansion_of_a_shard(pair):

@@ -65,7 +65,7 @@ def test_a_service_that_does_not_stop(caplog):
 @pytest.mark.slow
 def test_a_dask_cluster_without_workers(node, store, tmp_path):
     store.add([page("http://a.test/", "word")])
-    with dask(tmp_path, 0) as cluster:
-        refused = mycel(node, "reindex", "--dask", cluster.address, check=False)
+    with dask(tmp_path, 0) as (address, _):
+        refused = mycel(node, "reindex", "--dask", address, check=False)
     assert "no worker for 60 s" in refused.stderr
     assert "1 pages are indexed" in mycel(node, "index").stdout

@@ -83,6 +83,9 @@ def test_eval_measures_judged_queries(node, tmp_path):
         "Judged\n\na, b\thttp://x.example/\na, b\thttp://y.example/".encode("utf-16"),
         b'query,url\n"a, b",http://x.example/,http://y.example/\n',
         b"a, b;http://x.example/;http://y.example/\n;;\n",
+        b"URL\tNote\tQuery\nhttp://x.example/\tgood\ta, b\nhttp://y.example/\t\ta, b\n",
+        b'url,query\nhttp://x.example/,"a, b"\nhttp://y.example/,"a, b"\n',
+        b'"a,\nb",http://x.example/,http://y.example/\n',
         b'"a, b"\t"http://x.example/"\t"http://y.example/"\n',
     ],
 )

@@ -70,3 +70,15 @@ def test_nosnippet_and_noarchive_are_honoured(shelf):
     shelf.add(page("http://a.example/", paragraph(1, "stork"), head=head))
     (result,) = shelf.ask("stork").results
     assert (result.snippet, result.highlights, result.archived) == ("", [], False)
+
+
+def test_a_snippet_shows_the_place_with_most_of_the_query(shelf):
+    filler = "Something else entirely. " * 40
+    texts = {
+        "first": f"The heron stands by the otter. {filler} otter {filler}",
+        "last": f"otter otter otter {filler} heron {filler} The otter greets a heron.",
+    }
+    shelf.add(*(page(f"http://a.test/{name}", text) for name, text in texts.items()))
+    shown = {r.url.rpartition("/")[2]: r.snippet for r in shelf.ask("otter heron").results}
+    assert shown["first"].startswith("The heron stands by the otter.")
+    assert shown["last"] == "The otter greets a heron."

@@ -55,3 +55,13 @@ def test_one_wrong_name_blocks_nothing(node):
     done = block("ads.test", "not a site")
     assert (done.exit_code, block("list").stdout) == (1, "")
     assert "'not a site' is not a site" in done.stderr
+
+
+def test_a_list_edited_by_hand_keeps_its_comments_and_its_mistakes(node):
+    edited = "# ads\n0.0.0.0 a.test b.test\nintranet # at work\nnot a site\n"
+    (node.path / "blocked.txt").write_text(edited)
+    block("remove", "a.test")
+    block("c.test")
+    assert block("list").stdout.split() == ["b.test", "c.test", "intranet"]
+    kept = "# ads\nb.test\nintranet # at work\nnot a site\nc.test\n"
+    assert (node.path / "blocked.txt").read_text() == kept

@@ -116,3 +116,17 @@ def test_main_text_matches_the_public_labels(shared_data, name, f1, recall):
 def test_an_unclosed_heading_does_not_make_the_whole_page_a_heading():
     page = read(f"<h1>Flood{f'<p>{STORY}' * 50}")
     assert len(page.headings[0]) <= 500 < len(page.text)
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('<span title="a>b">one</span><code class=x>two</code>', "onetwo"),
+        ("<b><<</b>back <i>a</i><<b>c</b>", "<<back a<c"),
+        ("<x-tab><span>one</span></x-tab><x-tab><span>two</span></x-tab>", "one\ntwo"),
+        ("<p>an <x-term>odd</x-term> word", "an odd word"),
+    ],
+)
+def test_styling_tags_leave_the_text_as_a_browser_shows_it(markup, text):
+    page = extract(f"<title>The <span> tag</title>{markup}".encode(), "http://a.test/", "text/html")
+    assert (page.title, page.text) == ("The <span> tag", text)

@@ -37,6 +37,8 @@ PAGES = {
     "/app": """<p id=view>Start</p>
         <button onclick="history.pushState(0, '', '/app/next'); view.textContent = 'numbat'">Go""",
     "/later": "<title>Later</title><p>A wombat, read while the node was down.",
+    "/deep": "<p>A shallow bilby" + "<div>" * 505 + "a buried potoroo",
+    "/huge": "<p>" + "dunnart " * 630_000,
     **{f"/plain/{number}": "<p>An ordinary page." for number in range(3)},
 }
 
@@ -203,3 +205,26 @@ def test_the_buttons_pause_forget_and_crawl(paired):
     popup.get_by_role("button", name="Resume").click()
     expect(popup.get_by_role("button", name="Pause")).to_be_visible()
     assert paired.options.evaluate(is_wanted) is True
+
+
+@pytest.mark.slow
+def test_a_page_that_is_too_deep_or_too_large(paired):
+    with paired.open("/huge") as tab:
+        tab.wait_for_timeout(5000)
+    with paired.open("/deep"):
+        copy = eventually(lambda: paired.copy_of("/deep"))
+    assert ("bilby" in copy, "potoroo" in copy, paired.copy_of("/huge")) == (True, False, None)
+
+
+@pytest.mark.slow
+def test_the_oldest_of_too_many_waiting_pages_is_dropped(paired, switch):
+    switch.stop()
+    for number in range(1001):
+        paired.in_extension("queue", f"add({{url: 'http://a.test/{number}'}})")
+    waiting = (
+        paired.in_extension("queue", "size()"),
+        paired.in_extension("queue", "oldest()")["url"],
+    )
+    paired.in_extension("queue", "clear()")
+    switch.start()
+    assert waiting == (1000, "http://a.test/1")
