@@ -71,7 +71,7 @@ def speed(scratch: Path, web: Path, log: Path) -> Iterator[Figure]:
     rate = len(served(take_hits(log))) / ours.cpu
     yield Figure("Stock CrawlSpider, storing nothing", stock_rate, "pages per CPU second")
     yield Figure("scrapy crawl web, storing WARC and state", rate, "pages per CPU second")
-    yield Figure("Crawl speed over the stock spider's", rate / stock_rate, "times", at_least=4)
+    yield Figure("Crawl speed over the stock spider's", rate / stock_rate, "times", at_least=5)
     yield Figure("Crawler's peak memory", ours.peak_mb, "MB")
 
 

@@ -17,7 +17,7 @@ class Place(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Place | None":
-        text = text.strip().lstrip("*.").removesuffix("*")
+        text = text.strip().lstrip("*.").rstrip("*")
         if _PLAIN_NAME.fullmatch(text):  # most lines of a long block list
             return cls(text.removeprefix("www.") if text.count(".") > 1 else text)
         url = normalize(text if "://" in text else f"http://{text}")
@@ -25,7 +25,7 @@ class Place(NamedTuple):
             return None
         host = host_of(url)
         host = host.removeprefix("www.") if host.count(".") > 1 else host
-        return cls(host, path_of(url).rstrip("/"))
+        return cls(host, path_of(url).rstrip("/*"))
 
     def __str__(self) -> str:
         return self.host + self.path

@@ -51,6 +51,10 @@ def test_a_block_hides_stored_pages_and_refuses_new_ones_until_it_is_removed(sto
 
 
 @pytest.mark.sqlite_only
+def test_wildcards_around_a_site_mean_what_is_below_it():
+    assert Place.parse("*.a.test/x/**") == Place.parse("a.test/x*/") == Place("a.test", "/x")
+
+
 def test_one_wrong_name_blocks_nothing(node):
     done = block("ads.test", "not a site")
     assert (done.exit_code, block("list").stdout) == (1, "")
