@@ -84,7 +84,7 @@ def dask(folder: Path, workers: int) -> Iterator[tuple[str, list[int]]]:
         command = [BIN / "dask", "worker", address, "--host", "127.0.0.1", "--nthreads", 1, *local]
         groups = [stack.enter_context(_group(command, folder / str(n))) for n in range(workers)]
         with Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(workers, timeout=60)
+            eventually(lambda: len(client.nthreads()) == workers)
         yield address, groups
 
 

@@ -4,10 +4,7 @@ import threading
 import time
 from collections import OrderedDict
 from contextlib import nullcontext
-from datetime import date
-from itertools import islice
 from pathlib import Path
-from urllib.parse import unquote
 
 from msgspec import structs
 
@@ -17,28 +14,23 @@ from mycel.index import generations
 from mycel.index.snapshot import Snapshot
 from mycel.node import Node
 from mycel.search import completion, outsiders, spelling
-from mycel.search.highlighting import Highlighter
 from mycel.search.lexicon import Lexicon
 from mycel.search.listing import Listing, Policy
-from mycel.search.plan import Plan
+from mycel.search.paging import page_of
 from mycel.search.planner import make_plan
 from mycel.search.preferences import Preferences
 from mycel.search.results import (
-    MAX_DEPTH,
     MAX_LIMIT,
     MAX_QUERY_CHARACTERS,
     Request,
-    Result,
     Results,
 )
 from mycel.search.retrieval import demands, engine_match
-from mycel.search.snippets import snippets
 from mycel.search.synonyms import watch_synonyms
 from mycel.search.syntax import parse
 from mycel.search.visits import Visits
-from mycel.search.window import Hit, Lift
+from mycel.search.window import Lift
 from mycel.store.exclusions import Exclusions
-from mycel.text.directives import Directives
 from mycel.userfiles import stamp_of
 
 _OPEN_ATTEMPTS = 5
@@ -152,22 +144,10 @@ class Searcher:
             attempts.append((suggestion, False))
         for text, is_lenient in [*attempts, (typed, True)]:
             if listing := self.listing(text, lexicon, by_date=request.by_date, lenient=is_lenient):
-                skip = min((request.page - 1) * request.limit, MAX_DEPTH)
-                hits = list(islice(listing, skip, min(skip + request.limit + 1, MAX_DEPTH)))
-                marker = Highlighter(text, _terms_to_mark(listing.plan))
-                shown = hits[: request.limit]
-                texts = zip(shown, snippets(shown, lexicon.snapshot), strict=True)
-                results = [_result(hit, text, marker, request) for hit, text in texts]
-                has_more = len(hits) > request.limit
+                results, has_more = page_of(listing, text, request, lexicon.snapshot)
+                total, corrected = listing.total, text != typed
                 return Results(
-                    typed,
-                    request.page,
-                    listing.total,
-                    0,
-                    suggestion,
-                    results,
-                    text != typed,
-                    has_more,
+                    typed, request.page, total, 0, suggestion, results, corrected, has_more
                 )
         return structs.replace(_nothing(request), suggestion=suggestion)
 
@@ -203,30 +183,3 @@ def _check(request: Request) -> None:
 
 def _nothing(request: Request) -> Results:
     return Results(request.query, request.page, 0, 0, None, [])
-
-
-def _terms_to_mark(plan: Plan) -> list[str]:
-    """Those that the query's own words do not give: accented spellings and synonyms."""
-    words = [word for word in plan.words if not word.is_stop]
-    entries = [step.entry for word in words for steps in word.synonyms for step in steps]
-    return [term for entry in entries + [word.entry for word in words] for term in entry.all_terms]
-
-
-def _result(hit: Hit, snippet: str, marker: Highlighter, request: Request) -> Result:
-    document = hit.document
-    text = "" if document.directives & Directives.NOSNIPPET.value else snippet
-    return Result(
-        url=document.url,
-        title=document.title or unquote(document.url.partition("://")[2]),
-        snippet=text,
-        highlights=marker.spans(text, document.language),
-        date=date.fromordinal(document.day).isoformat(),
-        size=document.size,
-        language=document.language,
-        digest=document.digest,
-        simhash=f"{document.simhash % 2**64:016x}",
-        origin=document.origin,
-        archived=not document.directives & Directives.NOARCHIVE.value,
-        missing=hit.missing(),
-        explanation=hit.explanation() if request.explain else None,
-    )

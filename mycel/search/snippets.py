@@ -1,7 +1,7 @@
 """The passage of a page that shows best why it matched."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 import numpy as np
@@ -25,12 +25,13 @@ _BODY = int(Zone.BODY)
 _SENTENCE_END = re.compile(r"[.!?:] (?=[^a-z])|[。！？]")
 
 
-def snippets(hits: Sequence[Hit], snapshot: Snapshot) -> Iterator[str]:
+def with_snippets(hits: Iterable[Hit], snapshot: Snapshot) -> Iterator[tuple[Hit, str]]:
+    """One window at a time, so that those before it can be freed."""
     for window, group in groupby(hits, lambda hit: hit.window):
         together = list(group)
         starts = _best_starts(window, [hit.row for hit in together])
         for hit, start in zip(together, starts, strict=True):
-            yield _text_around(hit, start, snapshot)
+            yield hit, _text_around(hit, start, snapshot)
 
 
 def _best_starts(window: Window, rows: list[int]) -> list[int]:

@@ -28,7 +28,7 @@ class PlaceFile(Watched[Places]):
             write_atomically(self.path, "".join(f"{line}\n" for line in lines))
 
     def _places(self, text: str) -> Places:
-        places = []
+        places: list[Place] = []
         for number, line in entries(text):
             if (found := places_on(line, bare_names=True)) is None:
                 log.warning("%s, line %d, is no site and is ignored: %r", self.path, number, line)
