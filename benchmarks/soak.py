@@ -1,9 +1,10 @@
 """`mycel up` on one core, with 300 changing sites, a syncing peer and searches at half capacity.
 
-It runs for SOAK_MINUTES (default 30). Then it is overloaded, and each service is killed in turn.
+It runs for SOAK_MINUTES (default 30). Then it is overloaded, and each process is killed in turn.
 """
 
 import asyncio
+import itertools
 import os
 import random
 import signal
@@ -119,9 +120,10 @@ def run(bench: Bench) -> Iterator[Figure]:
         wait_for_port(changing_sites.addresses()[-1], port)
         stack.enter_context(up(friend, "serve"))
         node = stack.enter_context(up(ours, "up", mycel=["taskset", "-c", min(cores), *MYCEL]))
-        yield from _soak(node, friend, changing_sites.paragraphs_of(docweb), queries, rounds)
+        paragraphs = changing_sites.paragraphs_of(docweb)
+        yield from _soak(node, friend, paragraphs, queries, rounds)
         yield from _overload(node, queries)
-        yield from _kills(node)
+        yield from _kills(node, friend, paragraphs)
     yield Figure("Tracebacks in the log", node.output.count("Traceback"), at_most=0)
     yield Figure("Exit code after SIGTERM", node.process.returncode, "", 0, 0)
 
@@ -157,6 +159,7 @@ def _soak(
     for number in range(rounds):
         _publish(friend, paragraphs, number)
         asyncio.run(one_round())
+        print(f"{rates[-1]:.0f} a second, {searches.statuses}, {uses[-1]}", file=sys.stderr)
     with Store(node.node) as store:
         status = read_status(store)
     yield Figure("Minutes", rounds * ROUND_SECONDS / 60)
@@ -232,12 +235,32 @@ def _overload(node: Up, queries: list[str]) -> Iterator[Figure]:
     yield Figure("Failed just afterwards", after.statuses.total() - after.statuses[200], at_most=0)
 
 
-def _kills(node: Up) -> Iterator[Figure]:
+def _kills(node: Up, friend: Node, paragraphs: list[str]) -> Iterator[Figure]:
+    """A node has recovered when a page that its peer then adds can be found."""
+    editions = itertools.count(10**6)
+
+    def is_whole(edition: int) -> bool:
+        with suppress(OSError):
+            return bool(_all_four(node) and node.finds(f"site:friend.example/{edition}"))
+        return False
+
     def is_back(name: str, pid: int) -> bool:
         return node.services().get(name, pid) != pid and answers(f"{node.url}/healthz")
 
+    def see_it_work() -> None:
+        _publish(friend, paragraphs, edition := next(editions))
+        eventually(partial(is_whole, edition), 120)
+
+    services = node.services()
+    workers = [each for pid in services.values() for each in psutil.Process(pid).children(True)]
+    for worker in reversed(workers):
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+        see_it_work()
+    yield Figure("Worker processes killed, with the node working after each", len(workers))
     for name, pid in node.services().items():
         start = time.monotonic()
         os.kill(pid, signal.SIGKILL)
         eventually(partial(is_back, name, pid))
         yield Figure(f"The {name} service, killed, runs again in", time.monotonic() - start, "s")
+        see_it_work()

@@ -31,6 +31,7 @@ class Shard(NamedTuple):
     source: int
     size: int
     created: int
+    named: int | None
 
     @property
     def label(self) -> ShardLabel:

@@ -3,11 +3,10 @@
 import shutil
 import sqlite3
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, exists, select
 
 from mycel.errors import MycelError
 from mycel.store import archive, ledger, records
@@ -41,13 +40,15 @@ def seal_open_shards(store: Store) -> None:
 
 def delete_captures(store: Store, condition: ColumnElement[bool]) -> int:
     """Delete rows, in short transactions that let writers in between. Their records stay."""
-    some = select(captures.c.id, captures.c.page_id).where(condition).limit(_ROWS_PER_TRANSACTION)
+    some = select(captures.c.id, captures.c.page_id, captures.c.shard_id).where(condition)
     deleted = 0
     while True:
         with store.catalog.write() as connection:
-            if not (rows := connection.execute(some).all()):
+            if not (rows := connection.execute(some.limit(_ROWS_PER_TRANSACTION)).all()):
                 return deleted
             connection.execute(captures.delete().where(captures.c.id.in_([row.id for row in rows])))
+            touched = shards.c.id.in_({row.shard_id for row in rows})
+            connection.execute(shards.update().where(touched).values(named=None))
             ledger.settle(store.catalog, connection, {row.page_id for row in rows})
         deleted += len(rows)
 
@@ -128,16 +129,14 @@ def is_sealed() -> ColumnElement[bool]:
 
 def shards_with_loose_records(store: Store, *conditions: ColumnElement[bool]) -> list[Shard]:
     """Sealed shards that hold records which no capture names: erased ones, or duplicates."""
-    named: dict[int, int] = defaultdict(int)
-    query = select(shards.c.id, func.sum(captures.c.length)).where(*conditions)
-    query = query.join(captures, captures.c.shard_id == shards.c.id).group_by(shards.c.id)
-    with store.catalog.read() as connection:
-        named.update((row[0], row[1]) for row in connection.execute(query))
+    for shard in store.shards.where(is_sealed(), shards.c.named.is_(None), *conditions):
+        with store.catalog.write() as connection:
+            store.shards.sum_named(connection, shards.c.id == shard.id)
     return [
         shard
         for shard in store.shards.where(is_sealed(), *conditions)
         if shard.path(store.node).exists()
-        and shard.size - named[shard.id] > _label_length(store, shard)
+        and shard.size - (shard.named or 0) > _label_length(store, shard)
     ]
 
 

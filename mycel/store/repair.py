@@ -22,7 +22,7 @@ from mycel.store.erase import (
 )
 from mycel.store.records import DamagedRecord, Member, ShardLabel
 from mycel.store.rewrite import draft_for, finish_rewrites, sync
-from mycel.store.schema import captures, pages
+from mycel.store.schema import captures, pages, shards
 from mycel.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ def repair(store: Store, found: Sequence[Problem], progress: Callable[[int, int]
     """Hold `upkeep`. It can be interrupted and run again."""
     with store.catalog.write() as connection:
         connection.execute(captures.delete().where(check.is_stray()))
+        connection.execute(shards.update().values(named=None))
     for fault, path, shard in found:
         if shard and fault is Fault.MISSING_FILE:
             drop_shards(store, [shard])

@@ -80,7 +80,7 @@ def _switch(
     # A peer that erased the same page has sent this very file; the draft then takes its place.
     if (new_id := connection.scalar(same)) is None:
         row = shard._replace(name=name, sha256=sha256, size=draft.stat().st_size)._asdict()
-        del row["id"]
+        del row["id"], row["named"]
         new_id = connection.scalar(shards.insert().returning(shards.c.id), row)
     connection.execute(shards.update().where(shards.c.id == new_id).values(name=name))
     rows = select(captures.c.id, captures.c.page_id, captures.c.offset)

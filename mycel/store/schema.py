@@ -39,6 +39,7 @@ shards = Table(
     Column("source", SmallInteger, nullable=False),
     Column("size", BigInteger, nullable=False),  # bytes that the catalog has taken account of
     Column("created", BigInteger, nullable=False),
+    Column("named", BigInteger),  # of its bytes, those that captures name; null until summed
     sqlite_autoincrement=True,
 )
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import Connection, case, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from mycel.audience import Audience
 from mycel.node import Node
@@ -19,7 +19,7 @@ from mycel.store.catalog import Catalog
 from mycel.store.exclusions import Exclusions
 from mycel.store.ledger import Placed
 from mycel.store.records import DamagedRecord, ShardLabel
-from mycel.store.schema import shards
+from mycel.store.schema import captures, shards
 from mycel.text.urls import normalize
 from mycel.userfiles import sync_folder
 
@@ -80,11 +80,18 @@ class Shards:
         larger = case((shards.c.size < size, size), else_=shards.c.size)
         connection.execute(shards.update().where(shards.c.id == shard_id).values(size=larger))
 
+    def sum_named(self, connection: Connection, *which: ColumnElement[bool]) -> None:
+        """Whoever deletes captures sets their shard's sum to null; adding only makes it too low."""
+        total = select(func.coalesce(func.sum(captures.c.length), 0))
+        of_this = total.where(captures.c.shard_id == shards.c.id).scalar_subquery()
+        connection.execute(shards.update().where(*which).values(named=of_this))
+
     def seal(self, shard_id: int, path: Path, sha256: str) -> None:
         """The row first: a crash in between leaves an open file, which recovery seals again."""
         with self._catalog.write(durable=True) as connection:
             sealed = {"sha256": sha256, "size": path.stat().st_size}
             connection.execute(shards.update().where(shards.c.id == shard_id), sealed)
+            self.sum_named(connection, shards.c.id == shard_id)
         path.rename(archive.sealed_path(path, sha256))
         sync_folder(path.parent)
 
