@@ -27,5 +27,8 @@ def _installer(extra: str) -> str:
     origin = json.loads(next(filter(None, records), "{}"))
     if "url" not in origin:
         return f"pip install '.[{extra}]'"
-    scheme = f"{origin['vcs_info']['vcs']}+" if "vcs_info" in origin else ""
-    return f"pip install {shlex.quote(f'mycel[{extra}] @ {scheme}' + origin['url'])}"
+    url = origin["url"]
+    if checkout := origin.get("vcs_info"):  # older pips refuse such a URL without a host
+        url = url.replace("file:///", "file://localhost/", 1)
+        url = f"{checkout['vcs']}+{url}@{checkout['commit_id']}"
+    return f"pip install {shlex.quote(f'mycel[{extra}] @ {url}')}"

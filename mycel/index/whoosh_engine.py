@@ -57,7 +57,9 @@ def _schema() -> Any:
 
 
 def _facts(segments: Sequence[Any]) -> NDArray[Any]:
-    stored = (segment.column_reader("facts", translate=False) for segment in segments)
+    stored = [segment.column_reader("facts", translate=False) for segment in segments]
+    if any(isinstance(column, columns.EmptyColumnReader) for column in stored):
+        raise FileNotFoundError("a segment's files are gone")  # Whoosh would give zeros
     return np.frombuffer(b"".join(record for column in stored for record in column), _FACTS)
 
 
@@ -107,7 +109,8 @@ class WhooshWriter:
     @contextmanager
     def _writing(self) -> Iterator[Any]:
         codec = W3Codec(blocklimit=1024, compression=0)
-        with self._index.writer(limitmb=_WRITER_MEMORY_MB, codec=codec) as writer:
+        # Every reader would copy a compound file into memory, whole, after every commit.
+        with self._index.writer(limitmb=_WRITER_MEMORY_MB, codec=codec, compound=False) as writer:
             writer.mergetype = lambda _, segments: [s for s in segments if s.doc_count()]
             yield writer
         for path in self._folder.iterdir():  # Whoosh never syncs
