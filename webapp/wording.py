@@ -6,6 +6,8 @@ from urllib.parse import unquote
 
 from markupsafe import Markup, escape
 
+from mycel.plurals import counted
+
 LANGUAGES = {
     "en": "English",
     "ar": "العربية",
@@ -42,10 +44,6 @@ _DURATIONS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 def number(amount: int) -> str:
     return f"{amount:,}"
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def verdict(name: str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mycel.cli.common import pass_node, progress, tell
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -27,7 +28,7 @@ def backup_command(node: "Node", folder: Path) -> None:
     with Store(node) as store, progress("Shards") as report:
         done = back_up(store, folder, report)
     click.echo(
-        f"Backed up {done.shards:,} shards: copied {done.copied:,} ({done.bytes / 1e6:,.1f} MB), "
-        f"removed {done.removed:,} that the node no longer has."
+        f"Backed up {counted(done.shards, 'shard')}: copied {done.copied:,} "
+        f"({done.bytes / 1e6:,.1f} MB), removed {done.removed:,} that the node no longer has."
     )
     tell(f"To restore: cp -a {shlex.quote(str(folder))} NEW && mycel --data NEW index")

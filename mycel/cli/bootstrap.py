@@ -10,6 +10,7 @@ import click
 from mycel.cli.block import listed_sites
 from mycel.cli.common import pass_node, progress, tell
 from mycel.cli.ingest import print_tally
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -116,10 +117,10 @@ def _fetch(node: "Node", job: "Bootstrap", *, keep_fresh: bool, dry_run: bool) -
         job.finish()
         raise click.ClickException(
             f"{job.crawl} has no such pages of these hosts. Check their names, the crawl's, "
-            "and --language."
+            "--language and `mycel block list`."
         )
     click.echo(
-        f"Selected {remaining.selected:,} pages of {remaining.hosts:,} hosts; "
+        f"Selected {counted(remaining.selected, 'page')} of {counted(remaining.hosts, 'host')}; "
         f"{remaining.pages:,} are not yet stored."
     )
     if empty := job.hosts_without_pages():
@@ -139,7 +140,7 @@ def _fetch(node: "Node", job: "Bootstrap", *, keep_fresh: bool, dry_run: bool) -
         print_tally(tally, "Imported")
     click.echo(f"Downloaded {job.downloaded / 1e6:,.1f} MB.")
     if keep_fresh:
-        click.echo(f"Added {job.hand_to_crawler():,} seeds. `mycel up` keeps them fresh.")
+        click.echo(f"Added {counted(job.hand_to_crawler(), 'seed')}. `mycel up` keeps them fresh.")
     else:
         click.echo("These sites are not crawled. To keep one fresh, run `mycel seed add SITE`.")
     job.finish()
@@ -148,7 +149,7 @@ def _fetch(node: "Node", job: "Bootstrap", *, keep_fresh: bool, dry_run: bool) -
 def _print_estimate(node: "Node", bound: str, pages: int, size: int) -> None:
     minutes = pages * node.config.commoncrawl.data_interval / 60
     click.echo(
-        f"Would download {bound}{pages:,} pages, about {size / 1e6:,.1f} MB, in {minutes:,.0f} "
-        f"minutes or more. They would take about {size * _DISK_PER_RECORD_BYTE / 1e6:,.1f} MB "
-        "of disk."
+        f"Would download {bound}{counted(pages, 'page')}, about {size / 1e6:,.1f} MB, "
+        f"in {minutes:,.0f} minutes or more. "
+        f"They would take about {size * _DISK_PER_RECORD_BYTE / 1e6:,.1f} MB of disk."
     )

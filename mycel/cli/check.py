@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mycel.cli.common import pass_node, plain, progress
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -40,4 +41,6 @@ def check_command(node: "Node", repairing: bool) -> None:
         if left:
             advice = "These need your hand." if repairing else "Run `mycel check --repair`."
             raise click.ClickException(f"Problems: {len(left):,}. {advice}")
-        click.echo(f"The node is sound. It holds {store.catalog.counter(PAGES_STORED):,} pages.")
+        click.echo(
+            f"The node is sound. It holds {counted(store.catalog.counter(PAGES_STORED), 'page')}."
+        )

@@ -8,6 +8,7 @@ import click
 from mycel.cli.common import pass_node, progress, tell
 from mycel.cli.seed import DELAYS, add_seeds, audience_option, scope_option, seeds_option
 from mycel.errors import MycelError
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.frontier.seeds import Seed
@@ -65,7 +66,7 @@ def crawl_command(
     with indexing(node):
         with progress("Crawled") as report:
             ending = crawl(node, run, lambda pages: report(pages, max_pages))
-        click.echo(f"Crawled {ending.pages:,} page{'s' * (ending.pages != 1)}.")
+        click.echo(f"Crawled {counted(ending.pages, 'page')}.")
         if ending.interrupted:
             raise KeyboardInterrupt
     if ending.full:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mycel.cli.common import pass_node, progress, tell
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -39,10 +40,10 @@ def forget_command(node: "Node", urls: tuple[str, ...], site: bool, undo: bool) 
                 raise click.ClickException(
                     "None of these was forgotten. Name them as before, with or without --site."
                 )
-            click.echo("They may be stored again.")
+            click.echo("They may be stored again, unless their whole site is forgotten too.")
             return
         erased = forget(store, targets)
-    click.echo(f"Erased {erased.pages:,} pages ({erased.captures:,} captures).")
+    click.echo(f"Erased {counted(erased.pages, 'page')} ({counted(erased.captures, 'capture')}).")
     if not erased.pages:
         tell("Nothing was stored at that address, and now nothing will be. Check its spelling.")
     with progress("Indexing") as report:

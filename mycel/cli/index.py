@@ -6,6 +6,7 @@ import click
 
 from mycel.cli.common import pass_node, progress, tell
 from mycel.cli.dask import cluster, dask_option
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -47,4 +48,4 @@ def _summarise(node: "Node") -> None:
 
     held = summary(node)
     unreadable = f" {held.unreadable:,} could not be read." if held.unreadable else ""
-    click.echo(f"{held.pages:,} pages are indexed on {held.engine}.{unreadable}")
+    click.echo(f"The index holds {counted(held.pages, 'page')}, on {held.engine}.{unreadable}")

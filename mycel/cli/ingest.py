@@ -8,6 +8,7 @@ import click
 from mycel.audience import Audience
 from mycel.cli.common import AUDIENCES, pass_node, progress, tell
 from mycel.cli.dask import cluster, dask_option
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -74,13 +75,14 @@ def ingest_command(
 
 
 def _print_summary(summary: "Summary", dry_run: bool) -> None:
-    click.echo(f"Read {summary.records:,} records from {summary.archives:,} archives.")
+    records, archives = counted(summary.records, "record"), counted(summary.archives, "archive")
+    click.echo(f"Read {records} from {archives}.")
     if summary.other_files:
         click.echo(f"Passed over {summary.other_files:,} files that are not archives.")
     print_tally(summary, "Would import" if dry_run else "Imported")
     if dry_run:
         if summary.revisits:
-            click.echo(f"Would look for the originals of {summary.revisits:,} revisits.")
+            click.echo(f"Would look for the originals of {counted(summary.revisits, 'revisit')}.")
         click.echo(f"The copies would take {summary.archive_bytes / 1e6:,.1f} MB, plus the index.")
     elif summary.pages:
         click.echo("Only what search needs was copied. Keep the original archives.")
@@ -90,7 +92,8 @@ def print_tally(tally: "Tally", verb: str) -> None:
     if not tally.pages:
         click.echo(f"{verb} no new pages.")
     for audience, count in sorted(tally.pages.items()):
-        click.echo(f"{verb} {count:,} pages, for audience {audience.label}: {_READERS[audience]}.")
+        pages = counted(count, "page")
+        click.echo(f"{verb} {pages}, for audience {audience.label}: {_READERS[audience]}.")
     if tally.others:
         click.echo(f"{verb} {tally.others:,} redirects, revisits and pages marked noindex.")
     if tally.replaced:

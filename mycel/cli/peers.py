@@ -6,6 +6,7 @@ import click
 
 from mycel.cli.common import data_option, pass_node, plain, progress, tell
 from mycel.errors import MycelError
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -200,7 +201,7 @@ def sync_command(node: "Node", peers: tuple[str, ...]) -> None:
     with reach(node) as client, progress("Bytes copied") as report:
         reports = client.sync(chosen, report)
     for synced in reports:
-        shards = f"{synced.shards} new shard" + "s" * (synced.shards != 1)
+        shards = counted(synced.shards, "new shard")
         click.echo(plain(f"{synced.name}: {shards}, {synced.size / 1e6:.1f} MB"))
         for problem in synced.problems:
             tell(f"{synced.name}: {problem.rstrip('.')}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mycel.cli.common import pass_node, progress
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -33,4 +34,6 @@ def prune_command(node: "Node", keep_days: int, dry_run: bool) -> None:
     with Store(node) as store, progress("Shards") as report:
         pruned = prune(store, before, dry_run=dry_run, progress=report)
     verb = "Would erase" if dry_run else "Erased"
-    click.echo(f"{verb} {pruned.captures:,} superseded captures, {pruned.bytes / 1e6:,.1f} MB.")
+    click.echo(
+        f"{verb} {counted(pruned.captures, 'superseded capture')}, {pruned.bytes / 1e6:,.1f} MB."
+    )

@@ -9,6 +9,7 @@ import click
 
 from mycel.cli.common import pass_node
 from mycel.errors import MycelError
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.node import Node
@@ -38,6 +39,7 @@ def rank_command(node: "Node", listing: bool, use: int | None, export: Path | No
     if export:
         with closing(connect(generation)) as database:
             export_hosts(host_graph(database), export)
+        click.echo(f"Wrote the host graph to {export}.")
     if use is not None:
         authority.use(use)
         click.echo(f"Searches use ranking {use}, until the next one is computed.")
@@ -49,4 +51,6 @@ def rank_command(node: "Node", listing: bool, use: int | None, export: Path | No
             )
     else:
         version = ranks.rank(node, generation)
-        click.echo(f"Ranking {version}, of {generations.summary(node).pages:,} pages, is in use.")
+        click.echo(
+            f"Ranking {version}, of {counted(generations.summary(node).pages, 'page')}, is in use."
+        )

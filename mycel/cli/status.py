@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mycel.cli.common import pass_node, plain
+from mycel.plurals import counted
 
 if TYPE_CHECKING:
     from mycel.monitoring.status import Status
@@ -39,13 +40,13 @@ def _lines(status: "Status") -> Iterator[tuple[str, str]]:
     counts = Counter(running.service for running in status.services)
     names = [name if count == 1 else f"{name} ({count})" for name, count in counts.items()]
     yield "Services", ", ".join(names) or "none running; `mycel up` starts them"
-    yield "Stored", f"{status.pages_stored:,} pages"
+    yield "Stored", f"{counted(status.pages_stored, 'page')}"
     notes = [
         status.index_queue and f"{status.index_queue:,} changes waiting",
         status.pages_unreadable and f"{status.pages_unreadable:,} unreadable",
         status.rebuilding and "a rebuild is unfinished",
     ]
-    indexed = f"{status.pages_indexed:,} pages on {status.engine}"
+    indexed = f"{counted(status.pages_indexed, 'page')} on {status.engine}"
     yield "Indexed", ", ".join([indexed, *(note for note in notes if note)])
     if total := sum(status.main_text_by.values()):
         methods = Counter(status.main_text_by).most_common()

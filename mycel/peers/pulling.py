@@ -130,7 +130,7 @@ class Pull:
 
     def _require_consent(self) -> None:
         if not self._contact.is_pulled:
-            raise MycelError("copying from it is off, or it is muted")
+            raise MycelError("it is muted, or copying is off (`mycel peers add PEER --pull`)")
 
     async def _take_in(self, path: Path) -> None:
         name = cid_of(path.name.partition(".")[0])

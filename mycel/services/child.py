@@ -39,7 +39,7 @@ class Child:
         if process is None:
             if wanted and now >= self._next_start:
                 self._process = subprocess.Popen(
-                    self._command, stdin=subprocess.PIPE, start_new_session=True
+                    self._command, stdin=subprocess.PIPE, process_group=0
                 )
                 self._started, self._kill_at = now, None
         elif process.poll() is not None:

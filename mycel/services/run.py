@@ -9,9 +9,14 @@ from mycel.extras import needs
 from mycel.monitoring.presence import announce
 from mycel.node import Node
 
+_BACKGROUND_NICENESS = 15
+
 
 def run_service(node: Node, name: str, port: int | None = None) -> None:
     folder = announce(node, name)
+    if name in ("indexer", "crawler"):
+        # Searches come first. Linux weighs this only within a session, so all share the one.
+        os.nice(_BACKGROUND_NICENESS)
     with suppress(KeyboardInterrupt):  # stopped before the service had its own handlers
         if name == "web":
             # Read when prometheus_client is imported; gunicorn's workers then count in files there.

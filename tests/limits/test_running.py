@@ -50,7 +50,7 @@ def test_a_writer_that_does_not_seal_its_shard(node):
         refused = mycel(node, "forget", "http://a.test/", check=False)
         writer.send_signal(signal.SIGCONT)
         assert "not sealed within 60 seconds" in refused.stderr
-        assert "Erased 1 pages" in mycel(node, "forget", "http://a.test/").stdout
+        assert "Erased 1 page" in mycel(node, "forget", "http://a.test/").stdout
 
 
 @pytest.mark.slow
@@ -68,4 +68,4 @@ def test_a_dask_cluster_without_workers(node, store, tmp_path):
     with dask(tmp_path, 0) as (address, _):
         refused = mycel(node, "reindex", "--dask", address, check=False)
     assert "no worker for 60 s" in refused.stderr
-    assert "1 pages are indexed" in mycel(node, "index").stdout
+    assert "holds 1 page" in mycel(node, "index").stdout

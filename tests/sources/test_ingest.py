@@ -109,7 +109,7 @@ def test_the_size_of_an_import_is_estimated_from_a_sample(save, node):
 def test_the_command_reads_a_pipe_and_says_who_may_see_the_pages(node):
     data = members([response(URL, "<title>Lichen</title><p>lichen grows slowly")])
     done = subprocess.run([*MYCEL, "ingest", "-"], input=data, capture_output=True, check=True)
-    assert b"1 pages, for audience visitors" in done.stdout
+    assert b"1 page, for audience visitors" in done.stdout
     assert b"Keep the original" in done.stdout
     assert json.loads(mycel(node, "search", "lichen", "--json").stdout)["total"] == 1
     assert list_seeds(node) == []

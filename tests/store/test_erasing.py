@@ -49,7 +49,7 @@ def test_the_command_leaves_no_trace_in_catalog_frontier_or_results(store):
     suggest(store, SECRET)
     catch_up(node)
     assert found(node, "word") == [KEPT, SECRET]
-    assert "Erased 1 pages" in mycel(node, "forget", "a.test/zebra").stdout
+    assert "Erased 1 page" in mycel(node, "forget", "a.test/zebra").stdout
     assert (found(node, "word"), found(node, "zebra")) == ([KEPT], [])
     for path in filter(Path.is_file, node.path.iterdir()):
         assert b"zebra" not in path.read_bytes(), path

@@ -3,11 +3,11 @@
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from mycel.plurals import counted
 from mycel.search.preferences import Preferences, Standing
 from mycel.store.exclusions import Exclusions
 from mycel.store.site_lists import place_named
 from mycel.text.urls import host_of
-from webapp import wording
 from webapp.asking import parse
 from webapp.backend import backend
 from webapp.console.forms import Listing, done, field
@@ -79,5 +79,5 @@ def forget_page() -> ResponseReturnValue:
     whole_site = bool(field("whole_site"))
     targets = targets_named([site if whole_site else url], sites=whole_site)
     erased = forget(backend().store, targets)
-    pages, captures = map(wording.counted, (erased.pages, erased.captures), ("page", "capture"))
+    pages, captures = map(counted, (erased.pages, erased.captures), ("page", "capture"))
     return done(f"Erased {pages} ({captures}).")
