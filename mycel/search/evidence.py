@@ -19,6 +19,7 @@ Numbers = NDArray[np.intp]
 ZONES = len(Zone)
 _NEAR = 8
 _NUMBER_BITS = 20
+_MOST_PLACES_IN_A_CELL = 100_000  # shared among the words; it bounds the memory of a search
 _NONE = np.zeros(0, np.intp)
 
 
@@ -62,7 +63,7 @@ def gather(plan: Plan, tokens: Sequence[bytes], lengths: Numbers, languages: set
     found: list[tuple[Numbers, int]] = [(places, number) for number, places in enumerate(own)]
     for number, word in enumerate(plan.words, len(own)):
         found += [(text.follow(text.find(s[0].entry), s), number) for s in word.synonyms]
-    places, numbers = _in_order(found)
+    places, numbers = text.in_order(found)
     words = np.array([*range(len(own))] * 2, np.intp)[numbers]
     cells = text.cells(places)
     kinds = _kinds(plan, text.tokens[places], numbers)
@@ -73,7 +74,7 @@ def gather(plan: Plan, tokens: Sequence[bytes], lengths: Numbers, languages: set
     pair_counts = text.count(cells[first], pairs * len(Closeness) + closeness, pair_shape)
 
     followed = [text.follow(own[pattern.first], pattern.steps) for pattern in plan.patterns]
-    pattern_places, patterns = _in_order([(at, number) for number, at in enumerate(followed)])
+    pattern_places, patterns = text.in_order([(at, number) for number, at in enumerate(followed)])
     pattern_cells = text.cells(pattern_places)
     pattern_counts = text.count(pattern_cells, patterns, (len(plan.patterns),))
 
@@ -139,6 +140,20 @@ class _Text:
             places = places[(at & mask == bits) & self._is(entry, at >> TERM_SHIFT)]
         return places
 
+    def in_order(self, found: Sequence[tuple[Numbers, int]]) -> tuple[Numbers, Numbers]:
+        """The places, and beside each the number that it came with."""
+        most = _MOST_PLACES_IN_A_CELL // max(len(found), 1)
+        numbered = [self._earliest(places, most) << _NUMBER_BITS | n for places, n in found]
+        keys = np.concatenate([_NONE, *numbered])
+        keys.sort()
+        return keys >> _NUMBER_BITS, keys & (2**_NUMBER_BITS - 1)
+
+    def _earliest(self, places: Numbers, most: int) -> Numbers:
+        if len(places) <= most:
+            return places
+        first_of_cell = places.searchsorted(self.starts)[self.cells(places)]
+        return places[np.arange(len(places)) - first_of_cell < most]
+
     def fills(
         self, places: Numbers, words: Numbers, cells: Numbers, word_count: int
     ) -> NDArray[np.float64]:
@@ -163,13 +178,6 @@ class _Text:
         size = len(self._ends)
         counts = np.bincount(rows * size + cells, minlength=size * int(np.multiply.reduce(shape)))
         return counts.reshape(*shape, size // ZONES, ZONES)
-
-
-def _in_order(found: Sequence[tuple[Numbers, int]]) -> tuple[Numbers, Numbers]:
-    """All the places, and beside each the number that it came with."""
-    keys = np.concatenate([_NONE, *[places << _NUMBER_BITS | number for places, number in found]])
-    keys.sort()
-    return keys >> _NUMBER_BITS, keys & (2**_NUMBER_BITS - 1)
 
 
 def _find_pairs(

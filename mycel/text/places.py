@@ -25,7 +25,7 @@ class Place(NamedTuple):
             return None
         host = host_of(url)
         host = host.removeprefix("www.") if host.count(".") > 1 else host
-        return cls(host, path_of(url).rstrip("/*"))
+        return cls(host, path_of(url).rstrip("/*?"))
 
     def __str__(self) -> str:
         return self.host + self.path

@@ -62,6 +62,8 @@ def test_a_group_of_synonyms(count, words, others):
 def test_many_pages_of_the_largest_size(tmp_path):
     shelf = Shelf(tmp_path, "tantivy")
     for number in range(16):
-        shelf.add(page(f"http://a.test/{number}", "a b " * 2_000_000 + prose(number, 300_000)))
+        shelf.add(
+            page(f"http://a.test/{number}", "walrus " + "a b " * 2_000_000 + prose(number, 300_000))
+        )
     assert len(set(shelf.urls("w7x b", limit=20))) == 16
-    assert shelf.searcher.complete("w7x w1", Audience.OWNER)
+    assert shelf.searcher.complete("w7x wal", Audience.OWNER) == ["w7x walrus"]
