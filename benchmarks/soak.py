@@ -16,7 +16,6 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 import aiohttp
@@ -214,9 +213,11 @@ def _levels(uses: list[Use]) -> Iterator[Figure]:
     for column, (name, unit, most) in enumerate(measures):
         values = [use[column] for use in uses]
         quarter = len(values) // 4
-        growth = fmean(values[-quarter:]) / fmean(values[-2 * quarter : -quarter])
+        # Revisits come in waves, so a mean would depend on how many fall into each quarter.
+        last, before = values[-quarter:], values[-2 * quarter : -quarter]
+        growth = max(max(last) / max(before), min(last) / min(before))
         yield Figure(f"{name}, peak", max(values), unit, at_most=most)
-        yield Figure(f"{name}, last quarter over the one before", growth, "x", at_most=1.1)
+        yield Figure(f"{name}: growth of peak or floor, last quarter", growth, "x", at_most=1.1)
     for service, megabytes in max(uses, key=lambda use: use.memory_mb).memory_by_service.items():
         yield Figure(f"At the peak of memory, the {service} service", megabytes, "MB")
 
