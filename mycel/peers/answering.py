@@ -50,7 +50,8 @@ class Answerer:
 
     def _provable(self, urls: Collection[str]) -> dict[tuple[str, str], Stored]:
         """By URL and digest, our own shared captures of the pages that peers may see now."""
-        allowed = [url for url in urls if not self._store.exclusions.excludes(url)]
+        excluded = self._store.exclusions.snapshot()
+        allowed = [url for url in urls if url not in excluded]
         with self._store.catalog.read() as connection:
             ids = ledger.page_ids(connection, allowed)
             histories = ledger.histories(connection, ids.values())
@@ -62,10 +63,10 @@ class Answerer:
 
 
 def _shared(history: Sequence[Stored]) -> list[Stored]:
-    if Audience.PEERS not in visible(history):
+    if (current := visible(history).get(Audience.PEERS)) is None:
         return []
     narrowed = {(c.date, c.digest) for c in history if c.audience != Audience.PEERS}
-    return [visible(history)[Audience.PEERS]] + [
+    return [current] + [
         c
         for c in history
         if (c.audience, c.origin, c.outcome) == (Audience.PEERS, "", Outcome.CONTENT)
