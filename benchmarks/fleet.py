@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +14,19 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks import frontier
 from benchmarks.cluster import Scrapyd, build_egg, dask, scrapyd, tasks_seen
-from benchmarks.harness import MYCEL, Bench, Figure, eventually, measure, running, served_docweb
+from benchmarks.harness import (
+    MYCEL,
+    Bench,
+    Figure,
+    eventually,
+    free_port,
+    measure,
+    running,
+    served_docweb,
+    wait_for_port,
+)
 from benchmarks.postgres import Postgres, postgres
 from mycel.audience import Audience
 from mycel.frontier import seeds
@@ -27,13 +39,14 @@ from mycel.store.catalog import INDEX_QUEUE, PAGES_STORED
 from mycel.store.store import Store
 
 DELAY_MS = 20
+EVEN_HOSTS = 1000
 PATIENCE_SECONDS = 900
 
 
 class Fleet(NamedTuple):
     store: Store
     workers: list[Scrapyd]
-    access_log: Path
+    access_log: Path = Path(os.devnull)
 
     @property
     def pages(self) -> int:
@@ -55,6 +68,7 @@ def run(bench: Bench) -> Iterator[Figure]:
     with postgres() as server:
         one, two = (_pace(bench, server, egg, count) for count in (1, 2))
         yield from _scaling(one, two)
+        yield from scaling_on_even_hosts(bench, server, egg)
         yield from _failures(bench, server, egg, one.pages)
     yield from _rebuild_on_dask(bench)
 
@@ -63,21 +77,31 @@ def run(bench: Bench) -> Iterator[Figure]:
 def _crawling(
     bench: Bench, server: Postgres, egg: Path, count: int, delay: float
 ) -> Iterator[Fleet]:
-    folder = bench.scratch / f"fleet-of-{count}"
+    urls = (bench.docweb() / "seeds.txt").read_text().split()
+    with (
+        served_docweb(bench.docweb()) as log,
+        _workers(bench.scratch / f"fleet-of-{count}", server, egg, count, urls, delay) as fleet,
+    ):
+        yield fleet._replace(access_log=log)
+
+
+@contextmanager
+def _workers(
+    folder: Path, server: Postgres, egg: Path, count: int, urls: list[str], delay: float
+) -> Iterator[Fleet]:
     (folder / "node").mkdir(parents=True)
     settings = f'catalog.url = "{server.new_database()}"\nindex.engine = "tantivy"'
     (folder / "node" / "mycel.toml").write_text(settings)
     node = Node.open(folder / "node")
-    seeds.add(node, (bench.docweb() / "seeds.txt").read_text().split(), delay=delay)
+    seeds.add(node, urls, delay=delay)
     with ExitStack() as stack:
-        log = stack.enter_context(served_docweb(bench.docweb()))
         store = stack.enter_context(Store(node))
         workers = [
             stack.enter_context(scrapyd(folder / str(n), egg, node.path)) for n in range(count)
         ]
         with ThreadPoolExecutor(count) as pool:
             list(pool.map(Scrapyd.schedule, workers))
-        yield Fleet(store, workers, log)
+        yield Fleet(store, workers)
 
 
 def _pace(bench: Bench, server: Postgres, egg: Path, count: int) -> Pace:
@@ -96,12 +120,33 @@ def _scaling(one: Pace, two: Pace) -> Iterator[Figure]:
     rate = one.pages / one.seconds
     yield Figure("One worker", rate, "pages/s")
     yield Figure("Cores busy with one worker, the database and nginx", one.busy_cores)
-    # Two workers and what serves them cannot run side by side on fewer cores.
-    target = 1.6 if psutil.cpu_count() > 2 else None
-    yield Figure("Two workers over one", two.pages / two.seconds / rate, "x", at_least=target)
+    # One host has nearly half of the docweb's pages, and gets one request at a time.
+    yield Figure("Two workers over one, on the docweb", two.pages / two.seconds / rate, "x")
     per_page = two.catalog_cpu / two.pages
     yield Figure("PostgreSQL's CPU per page", per_page * 1000, "ms")
     yield Figure("Workers at full speed that one database core feeds", 1 / (per_page * rate))
+
+
+def scaling_on_even_hosts(bench: Bench, server: Postgres, egg: Path) -> Iterator[Figure]:
+    """With many hosts of one size, the CPU is the limit. Timed from a tenth to nine tenths."""
+    port, pages, rates = free_port(), EVEN_HOSTS * frontier.PAGES_PER_HOST, []
+    hosts = [f"127.1.{n // 250}.{n % 250 + 1}:{port}" for n in range(EVEN_HOSTS)]
+    frontier.write_site(bench.docweb(), bench.scratch / "site")
+    with running(frontier.nginx(bench.scratch, hosts)):
+        wait_for_port(hosts[-1].partition(":")[0], port)
+        for count in (1, 2):
+            urls, folder = [f"http://{host}/0.html" for host in hosts], f"even-{count}"
+            with _workers(bench.scratch / folder, server, egg, count, urls, 0) as fleet:
+                (start, first), (end, last) = (_reaching(fleet, pages * n) for n in (0.1, 0.9))
+                rates.append((last - first) / (end - start))
+                fleet.wait()
+    yield Figure(f"One worker, on {EVEN_HOSTS:,} hosts of one size", rates[0], "pages/s")
+    yield Figure("Two workers over one, on those", rates[1] / rates[0], "x", at_least=1.6)
+
+
+def _reaching(fleet: Fleet, pages: float) -> tuple[float, int]:
+    eventually(lambda: fleet.pages >= pages, 120)
+    return time.monotonic(), fleet.pages
 
 
 def _failures(bench: Bench, server: Postgres, egg: Path, reachable: int) -> Iterator[Figure]:
