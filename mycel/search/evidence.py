@@ -152,7 +152,7 @@ class _Text:
         if len(places) <= most:
             return places
         first_of_cell = places.searchsorted(self.starts)[self.cells(places)]
-        return places[np.arange(len(places)) - first_of_cell < most]
+        return places.compress(np.arange(len(places)) - first_of_cell < most)
 
     def fills(
         self, places: Numbers, words: Numbers, cells: Numbers, word_count: int
