@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mycel.text.urls import host_of, normalize
 
+_SCHEME = re.compile(r"[^/?]*://")
 _PLAIN_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z][a-z0-9_-]*")
 
 
@@ -20,7 +21,7 @@ class Place(NamedTuple):
         text = text.strip().lstrip("*.").rstrip("*")
         if _PLAIN_NAME.fullmatch(text):  # most lines of a long block list
             return cls(text.removeprefix("www.") if text.count(".") > 1 else text)
-        url = normalize(text if "://" in text else f"http://{text}")
+        url = normalize(text if _SCHEME.match(text) else f"http://{text}")
         if url is None:
             return None
         host = host_of(url)

@@ -55,6 +55,11 @@ def test_wildcards_around_a_site_mean_what_is_below_it():
     assert Place.parse("*.a.test/x/**") == Place.parse("a.test/x*/") == Place("a.test", "/x")
 
 
+def test_a_path_that_holds_another_address_stays_blocked(node):
+    block("https://archive.test/2020/https://a.test")
+    assert block("list").stdout == "archive.test/2020/https://a.test\n"
+
+
 def test_one_wrong_name_blocks_nothing(node):
     done = block("ads.test", "not a site")
     assert (done.exit_code, block("list").stdout) == (1, "")
